@@ -1,0 +1,1 @@
+"""A static analyser for the backward code of deep-learning operators."""

@@ -1,0 +1,1 @@
+"""The analyses. They establish facts; the rules put them into words."""

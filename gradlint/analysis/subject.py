@@ -1,0 +1,62 @@
+"""One file under analysis, as the analyses and the rules see it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+from gradlint.diagnostics import Coverage
+from gradlint.frameworks import ProjectVocabulary
+from gradlint.index.project import Project
+from gradlint.outline import Definition, Outline, UnreadableError
+from gradlint.source import Source
+
+Facts = TypeVar("Facts")
+
+
+@dataclass(eq=False)
+class Subject:
+    """An analysis is a function of a subject. It starts from the functions that this file
+    defines, and follows them wherever they lead."""
+
+    project: Project
+    source: Source
+    vocabulary: ProjectVocabulary = field(default_factory=ProjectVocabulary)
+    # If only some of the file's functions can lead to the files being checked, these are they.
+    focus: frozenset[str] | None = None
+    coverage: list[Coverage] = field(default_factory=list)
+    skipped: dict[Definition, str] = field(default_factory=dict)
+    crashes: dict[Definition, Exception] = field(default_factory=dict)
+    _facts: dict[Callable[[Subject], Any], Any] = field(default_factory=dict)
+
+    @property
+    def outline(self) -> Outline:
+        return self.project.outline(self.source)
+
+    @property
+    def functions(self) -> list[Definition]:
+        """The functions to start from."""
+        functions = self.outline.functions
+        if self.focus is None:
+            return functions
+        return [function for function in functions if function.qualified_name in self.focus]
+
+    def facts(self, analysis: Callable[[Subject], Facts]) -> Facts:
+        """The result of an analysis, which runs once however many rules ask."""
+        if analysis not in self._facts:
+            self._facts[analysis] = analysis(self)
+        return cast(Facts, self._facts[analysis])
+
+    @contextmanager
+    def analysing(self, function: Definition) -> Iterator[None]:
+        """Whatever goes wrong inside costs only this function, and is recorded."""
+        try:
+            yield
+        except UnreadableError as error:
+            self.skipped[function] = str(error)
+        except RecursionError:
+            self.skipped[function] = "nested too deeply to analyse"
+        except Exception as error:
+            self.crashes[function] = error

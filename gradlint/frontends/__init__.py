@@ -1,0 +1,1 @@
+"""Parsers that outline source files and lower their functions to the IR."""

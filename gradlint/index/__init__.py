@@ -1,0 +1,1 @@
+"""Who defines, calls, specialises, registers and binds what."""

@@ -1,0 +1,395 @@
+"""The one program form that the analyses read, whatever the language.
+
+The IR is structured and says only what the syntax says. What a call or a macro *does* is a matter
+for the vocabularies. Nodes compare by identity and are never changed after lowering.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from functools import cache
+from typing import Literal
+
+from gradlint.source import Span
+
+
+@dataclass(frozen=True, slots=True)
+class Type:
+    """A C++ type, a template argument or a Python annotation.
+
+    `name` is qualified and has no template arguments: `const ns::Box<T, 2>::Item*` has the name
+    `ns::Box::Item`, the arguments `T` and `2`, and one pointer. A template argument that is a
+    value has its text as the name, and if it is more than a name or a literal, `value` too.
+    """
+
+    name: str
+    arguments: tuple[Type, ...] = ()
+    pointers: int = 0
+    reference: bool = False
+    const: bool = False  # of the pointee: `T* const p` is not const
+    value: Expr | None = None
+
+    @property
+    def simple_name(self) -> str:
+        return self.name.rpartition("::")[2].rpartition(".")[2]
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    span: Span
+
+
+@dataclass(eq=False, slots=True)
+class Expr(Node):
+    pass
+
+
+@dataclass(eq=False, slots=True)
+class Stmt(Node):
+    pass
+
+
+Body = tuple[Stmt, ...]
+
+
+@dataclass(eq=False, slots=True)
+class Name(Expr):
+    """A name as written. `Kernel<K, xpu>::Launch<2>` has the id `Kernel::Launch`, the scope
+    arguments `K, xpu` and the type argument `2`."""
+
+    id: str
+    type_arguments: tuple[Type, ...] = ()
+    scope_arguments: tuple[Type, ...] = ()
+
+
+@dataclass(eq=False, slots=True)
+class Constant(Expr):
+    """A literal. `nullptr` and `NULL` are None."""
+
+    value: bool | int | float | str | None
+
+
+@dataclass(eq=False, slots=True)
+class Attribute(Expr):
+    """`base.name`, or `base->name` if `arrow` is set."""
+
+    base: Expr
+    name: str
+    type_arguments: tuple[Type, ...] = ()
+    arrow: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Index(Expr):
+    """`base[index]`. Several indices are a tuple `Sequence`; `...` is the `Name` Ellipsis."""
+
+    base: Expr
+    index: Expr
+
+
+@dataclass(eq=False, slots=True)
+class Slice(Expr):
+    lower: Expr | None
+    upper: Expr | None
+    step: Expr | None
+
+
+@dataclass(eq=False, slots=True)
+class Keyword(Node):
+    """`name=value` in a call, or `**value` if there is no name."""
+
+    name: str | None
+    value: Expr
+
+
+@dataclass(eq=False, slots=True)
+class Call(Expr):
+    """A call, a macro use or a constructor (`T(a)`, `T{a}`, `new T(a)`).
+
+    `launch` holds the configuration of `kernel<<<grid, block>>>(...)`.
+    """
+
+    function: Expr
+    arguments: tuple[Expr, ...] = ()
+    keywords: tuple[Keyword, ...] = ()
+    launch: tuple[Expr, ...] | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Unary(Expr):
+    operator: Literal["-", "+", "~", "not", "deref", "address", "splat"]
+    operand: Expr
+
+
+@dataclass(eq=False, slots=True)
+class Binary(Expr):
+    """Operators are spelled as in Python: `and`, `or`, `is not`, `not in`, `**`; C++ adds `,`.
+
+    A chain of comparisons is their `and`.
+    """
+
+    operator: str
+    left: Expr
+    right: Expr
+
+
+@dataclass(eq=False, slots=True)
+class Conditional(Expr):
+    condition: Expr
+    then: Expr
+    otherwise: Expr
+
+
+@dataclass(eq=False, slots=True)
+class Assign(Expr):
+    """`target = value`, or with the operator `+`, `target += value`. `i++` is `i += 1`.
+
+    In Python's `a = b = v`, the value of the first assignment is the second.
+    """
+
+    target: Expr
+    value: Expr
+    operator: str = ""
+
+
+@dataclass(eq=False, slots=True)
+class Sequence(Expr):
+    """A tuple, a list, a set, or a braced list in C++ (a list)."""
+
+    items: tuple[Expr, ...]
+    kind: Literal["tuple", "list", "set"] = "list"
+
+
+@dataclass(eq=False, slots=True)
+class Mapping(Expr):
+    """A dict display. `**other` has the key `Unknown`."""
+
+    keys: tuple[Expr, ...]
+    values: tuple[Expr, ...]
+
+
+@dataclass(eq=False, slots=True)
+class Comprehension(Expr):
+    """`[element for target in iterable if conditions]`. Further `for`s nest in `element`."""
+
+    element: Expr
+    target: Expr
+    iterable: Expr
+    conditions: tuple[Expr, ...] = ()
+
+
+@dataclass(eq=False, slots=True)
+class Cast(Expr):
+    """`(T)x`, `static_cast<T>(x)` and its kin, and `float(x)` for a built-in C++ type."""
+
+    type: Type
+    operand: Expr
+
+
+@dataclass(eq=False, slots=True)
+class Lambda(Expr):
+    function: Function
+
+
+@dataclass(eq=False, slots=True)
+class MacroBlock(Expr):
+    """Statements given to a macro. They run in the enclosing function: `return` leaves it.
+
+    The block of `MACRO(a, b) { ... }` is the call's last argument, and is `trailing`.
+    """
+
+    body: Body
+    trailing: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Unknown(Expr):
+    """Syntax with no form here. `parts` are the expressions and names that occur in it."""
+
+    parts: tuple[Expr, ...] = ()
+
+
+@dataclass(eq=False, slots=True)
+class Evaluate(Stmt):
+    expression: Expr
+
+
+@dataclass(eq=False, slots=True)
+class Declare(Stmt):
+    """A C++ local: `T name;`, `T name = value;`, or `T name(arguments);` with either bracket.
+
+    An array counts as a pointer. A structured binding is an `Assign` to a tuple instead.
+    """
+
+    name: str
+    type: Type
+    value: Expr | None = None
+    arguments: tuple[Expr, ...] | None = None
+
+
+@dataclass(eq=False, slots=True)
+class TypeAlias(Stmt):
+    name: str
+    type: Type
+
+
+@dataclass(eq=False, slots=True)
+class If(Stmt):
+    """`else if` is an `If` alone in `otherwise`. An `assert` is an `If` around an `Abort`."""
+
+    condition: Expr
+    then: Body
+    otherwise: Body = ()
+
+
+@dataclass(eq=False, slots=True)
+class Case(Node):
+    """Adjacent labels and their statements, which fall through unless they end in `Break`."""
+
+    labels: tuple[Expr, ...]
+    body: Body
+    is_default: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Switch(Stmt):
+    """A C++ switch. Python's `match` is a chain of `If`."""
+
+    subject: Expr
+    cases: tuple[Case, ...]
+
+
+@dataclass(eq=False, slots=True)
+class Loop(Stmt):
+    """`for (setup; condition; step)`, `while` and `do`."""
+
+    setup: Body
+    condition: Expr | None
+    step: Body
+    body: Body
+
+
+@dataclass(eq=False, slots=True)
+class ForEach(Stmt):
+    target: Expr
+    iterable: Expr
+    body: Body
+
+
+@dataclass(eq=False, slots=True)
+class WithItem(Node):
+    manager: Expr
+    target: Expr | None
+
+
+@dataclass(eq=False, slots=True)
+class Block(Stmt):
+    """A nested scope in C++, or a `with` statement."""
+
+    body: Body
+    items: tuple[WithItem, ...] = ()
+
+
+@dataclass(eq=False, slots=True)
+class Try(Stmt):
+    """`body` ends with the statements of Python's `else`."""
+
+    body: Body
+    handlers: tuple[Block, ...]
+    final: Body = ()
+
+
+@dataclass(eq=False, slots=True)
+class Return(Stmt):
+    value: Expr | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Break(Stmt):
+    pass
+
+
+@dataclass(eq=False, slots=True)
+class Continue(Stmt):
+    pass
+
+
+@dataclass(eq=False, slots=True)
+class Abort(Stmt):
+    """`throw` or `raise`."""
+
+
+@dataclass(eq=False, slots=True)
+class Import(Stmt):
+    """An import inside a function binds `name` to a dotted path, which may start with dots."""
+
+    name: str
+    path: str
+
+
+@dataclass(eq=False, slots=True)
+class Unparsed(Stmt):
+    """Statements that did not parse, or a `goto`. They may do anything, to any of `names`."""
+
+    names: tuple[str, ...] = ()
+
+
+@dataclass(eq=False, slots=True)
+class Parameter(Node):
+    """Also a template parameter, where `type` is None for `typename`, and a default type is a
+    `Name`. A parameter with no name has the name ""."""
+
+    name: str
+    type: Type | None = None
+    default: Expr | None = None
+    kind: Literal["plain", "keyword", "variadic", "keywords"] = "plain"
+
+
+@dataclass(eq=False, slots=True)
+class Function(Stmt):
+    """A function, lambda or function-like macro; as a statement, a nested `def`.
+
+    `span` is that of its name. A constructor's member initialisers open its body, as assignments
+    to `this->member`. A macro whose text is one expression returns it.
+    """
+
+    name: str
+    parameters: tuple[Parameter, ...]
+    body: Body
+    template_parameters: tuple[Parameter, ...] = ()
+    decorators: tuple[Expr, ...] = ()
+    returns: Type | None = None
+
+
+@cache
+def _field_names(kind: type[Node]) -> tuple[str, ...]:
+    return tuple(field.name for field in fields(kind))[1:]
+
+
+def children(node: Node) -> Iterator[Node]:
+    for name in _field_names(type(node)):
+        value = getattr(node, name)
+        if isinstance(value, Node):
+            yield value
+        elif type(value) is tuple:
+            yield from (item for item in value if isinstance(item, Node))
+
+
+def walk(root: Node, *, into_functions: bool = True) -> Iterator[Node]:
+    """`root` and all below it, parents first."""
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        yield node
+        if into_functions or node is root or not isinstance(node, Function):
+            pending.extend(reversed(list(children(node))))
+
+
+def dotted_name(expression: Expr) -> str | None:
+    """`a.b.c` for a chain of attributes on a name."""
+    if isinstance(expression, Name):
+        return expression.id
+    if isinstance(expression, Attribute) and (base := dotted_name(expression.base)):
+        return f"{base}.{expression.name}"
+    return None

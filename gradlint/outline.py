@@ -1,0 +1,105 @@
+"""What a file defines. An outline is cheap; a function is lowered only when it is asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from gradlint import ir
+from gradlint.source import Source, Span
+
+
+class UnreadableError(Exception):
+    """A file or a function cannot be read or parsed. The message gives the cause."""
+
+
+@dataclass(eq=False)
+class Definition:
+    """A function, a method or a function-like macro.
+
+    `lower` is memoised, and raises `UnreadableError`.
+    """
+
+    name: str  # unqualified: `Map`, `operator()`, `backward`
+    span: Span  # of the name
+    extent: Span  # of the whole definition, with its template header or decorators
+    header: str  # the text before the body, for cheap tests of the signature
+    lower: Callable[[], ir.Function]
+    owner: str = ""  # the unqualified class, also of a method that is defined out of line
+    namespace: tuple[str, ...] = ()
+    # The arguments of `f<cpu>(...)`, or of the class in `Functor<GPU, T>::operator()`.
+    specialisation: tuple[ir.Type, ...] = ()
+    enclosing_class: ClassDefinition | None = None
+    is_macro: bool = False
+
+    @property
+    def source(self) -> Source:
+        return self.span.source
+
+    @property
+    def qualified_name(self) -> str:
+        separator = "." if self.source.language.name == "PYTHON" else "::"
+        return f"{self.owner}{separator}{self.name}" if self.owner else self.name
+
+    def __repr__(self) -> str:
+        return f"<{self.qualified_name} {self.span!r}>"
+
+
+@dataclass(eq=False)
+class ClassDefinition:
+    name: str
+    span: Span
+    extent: Span
+    bases: tuple[ir.Type, ...] = ()
+    template_parameters: tuple[str, ...] = ()
+    specialisation: tuple[ir.Type, ...] = ()
+    methods: list[Definition] = field(default_factory=list)
+    # The declared types of data members and member aliases, by name (C++).
+    member_type: Callable[[str], ir.Type | None] = lambda name: None
+    # Class-level assignments (Python).
+    variables: dict[str, Variable] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Variable:
+    """A name bound at module or class level in Python. `lower` gives the value assigned last."""
+
+    name: str
+    extent: Span
+    lower: Callable[[], ir.Expr]
+
+
+@dataclass(eq=False)
+class Statement:
+    """A statement outside any function: a registration macro with its chain of calls or its
+    block in C++, and in Python anything but an import or a definition."""
+
+    head: str  # its first identifier
+    extent: Span
+    lower: Callable[[], ir.Body]
+
+
+@dataclass(eq=False)
+class Outline:
+    source: Source
+    functions: list[Definition] = field(default_factory=list)  # methods too, in source order
+    classes: list[ClassDefinition] = field(default_factory=list)
+    statements: list[Statement] = field(default_factory=list)
+    # Text outside any function that could not be outlined, and why.
+    problems: list[tuple[Span, str]] = field(default_factory=list)
+
+    # C++ only.
+    includes: list[str] = field(default_factory=list)
+    macros: list[Definition] = field(default_factory=list)
+    # Prototypes that give default arguments; they lower to a function with no body.
+    prototypes: list[Definition] = field(default_factory=list)
+    # Enumerators and integer constants, by their full name: `ns::conv::kWeight`.
+    constants: dict[str, int] = field(default_factory=dict)
+    # `using` and `typedef` outside functions and classes, by unqualified name.
+    aliases: dict[str, ir.Type] = field(default_factory=dict)
+
+    # Python only.
+    # Local name to dotted path; that of a relative import starts with dots.
+    imports: dict[str, str] = field(default_factory=dict)
+    star_imports: list[str] = field(default_factory=list)
+    variables: dict[str, Variable] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""The built-in rules: each module exports one `RULE`."""
