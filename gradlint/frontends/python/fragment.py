@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ from gradlint.source import Source, Span
 # Indented code parses as the body of this.
 _WRAPPER = b"if 1:\n"
 _FRAMES_PER_LEVEL = 10
+# libcst drops a line that holds only a backslash, which would shift every later position.
+_EMPTY_CONTINUATION = re.compile(rb"(?<!\\)(\n[ \t]*)\\(?=\n)")
 
 
 @contextmanager
@@ -49,6 +52,7 @@ class Fragment:
         self.statements = statements
 
     def _trimmed(self, data: bytes) -> bytes:
+        data = _EMPTY_CONTINUATION.sub(rb"\1 ", data)
         root = syntax.parse(data)
         if syntax.nests_too_deeply(root):
             raise UnreadableError(
@@ -81,6 +85,17 @@ class Fragment:
         if isinstance(node, cst.Tuple | cst.GeneratorExp) and node.lpar:
             first, last = node.lpar[-1], node.rpar[0]
         return self._offset(self._positions[first].start), self._offset(self._positions[last].end)
+
+    def has_node(self, start: int, end: int) -> bool:
+        """Whether a node, with or without its parentheses, covers just these bytes."""
+        for node in self._positions:
+            if isinstance(node, cst.BaseExpression) and node.lpar:
+                opening, closing = self.offsets(node.lpar[0]), self.offsets(node.rpar[-1])
+                if (opening[0], closing[1]) == (start, end):
+                    return True
+            if self.offsets(node) == (start, end):
+                return True
+        return False
 
     def _offset(self, position: CodePosition) -> int:
         offset = self._text.offset(position.line, position.column + 1)

@@ -12,6 +12,7 @@ from tree_sitter import Node
 from gradlint import ir
 from gradlint.frontends.python import syntax
 from gradlint.frontends.python.deferred import Deferred
+from gradlint.frontends.python.recovery import mask_errors
 from gradlint.outline import (
     ClassDefinition,
     Definition,
@@ -23,7 +24,7 @@ from gradlint.outline import (
 from gradlint.source import Source, Span
 
 _IDENTIFIER = re.compile(rb"[A-Za-z_]\w*")
-_CLASS = re.compile(rb"\n[ \t]+class[ \t]")
+_CLASS = re.compile(rb"class[ \t]+\w+[ \t]*[(:\[]")
 _DEFINITIONS = {"function_definition", "class_definition", "decorated_definition"}
 _FALLBACKS = {"elif_clause", "else_clause", "except_clause"}
 # What these hold counts as if it stood in their place.
@@ -42,10 +43,18 @@ class _Scope:
 
 def outline(source: Source) -> Outline:
     outliner = _Outliner(source)
+    root = syntax.parse(source.data)
+    broken: list[tuple[int, int]] = []
+    if root.has_error:
+        masked, broken = mask_errors(source.data)
+        root = syntax.parse(masked)
     try:
-        outliner.block(syntax.parse(source.data), _Scope())
+        outliner.block(root, _Scope())
     except RecursionError:
         raise UnreadableError("its blocks are nested too deeply") from None
+    for start, end in broken:
+        outliner.suspect(Span(source, start, end))
+    outliner.result.problems.sort(key=lambda problem: problem[0].offsets)
     return outliner.result
 
 
@@ -57,6 +66,16 @@ class _Outliner:
     def _span(self, node: Node) -> Span:
         return Span(self.source, node.start_byte, node.end_byte)
 
+    def suspect(self, span: Span) -> None:
+        """Records a problem, unless a function answers for it or it is only newer syntax."""
+        start = span.offsets[0]
+        extents = (function.extent.offsets for function in self.result.functions)
+        if not any(first <= start < last for first, last in extents):
+            try:
+                Deferred(span).body()
+            except UnreadableError as error:
+                self.result.problems.append((span, str(error)))
+
     def block(self, block: Node, scope: _Scope) -> None:
         for node in block.named_children:
             kind = node.type
@@ -66,9 +85,8 @@ class _Outliner:
                 self._clauses(node, scope)
             elif kind in ("import_statement", "import_from_statement"):
                 self._import(node, scope)
-            elif kind == "ERROR":
-                span = self._span(node)
-                self.result.problems.append((span, syntax.describe_error(span.text.encode())))
+            elif kind in ("ERROR", "print_statement", "exec_statement"):
+                self.suspect(self._span(node))
             elif kind not in ("comment", "pass_statement", "future_import_statement"):
                 self._statement(node, scope)
 
@@ -103,7 +121,7 @@ class _Outliner:
         self._local_classes(body, path)
 
     def _local_classes(self, node: Node, path: tuple[str, ...]) -> None:
-        if not _CLASS.search(self.source.data, max(node.start_byte - 200, 0), node.end_byte):
+        if not _CLASS.search(self.source.data, node.start_byte, node.end_byte):
             return
         for child in node.named_children:
             inner = child.child_by_field_name("definition") or child

@@ -71,7 +71,8 @@ def docstring(root: Node) -> Node | None:
     first = body.named_child(0) if body and body.named_child_count else None
     if first and first.type == "expression_statement" and first.child_count == 1:
         literal = first.children[0]
-        if literal.type == "string" and not literal.has_error:
+        is_plain = all(part.type != "interpolation" for part in literal.children)
+        if literal.type == "string" and is_plain and not literal.has_error:
             return literal
     return None
 

@@ -1,0 +1,168 @@
+import subprocess
+import sys
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+
+from gradlint.frontends.python import outline
+from gradlint.outline import UnreadableError
+from gradlint.source import Language, Source
+
+
+def outlined(text):
+    return outline(Source(Path("m.py"), dedent(text).encode(), Language.PYTHON))
+
+
+def unreadable(found):
+    """The functions that cannot be lowered, and why."""
+    causes = {}
+    for function in found.functions:
+        try:
+            function.lower()
+        except UnreadableError as error:
+            causes[function.name] = str(error)
+    return causes
+
+
+def test_definitions_are_found_wherever_they_stand():
+    found = outlined("""
+        if new:
+            def a(): ...
+        else:
+            try:
+                class B(x.Base, Generic[T], metaclass=M):
+                    size = 3
+                    class C:
+                        @staticmethod
+                        async def d(): ...
+            finally:
+                with lock:
+                    def e(): ...
+        def factory():
+            def inner():
+                for _ in range(2):
+                    class Local(Function):
+                        def forward(ctx): ...
+    """)
+    assert [(f.namespace, f.qualified_name) for f in found.functions] == [
+        ((), "a"),
+        (("B",), "C.d"),
+        ((), "e"),
+        ((), "factory"),
+        (("factory", "inner"), "Local.forward"),
+    ]
+    assert [base.name for base in found.classes[0].bases] == ["x.Base", "Generic"]
+    assert found.classes[0].variables["size"].lower().value == 3
+    assert found.functions[1].header.split() == ["@staticmethod", "async", "def", "d():"]
+    assert not unreadable(found)
+
+
+def test_imports_prefer_the_first_choice():
+    found = outlined("""
+        import a.b, c.d as e
+        from . import f
+        from ..g.h import (i as j, k)
+        from .m import *
+        try:
+            import fast as impl, triton
+        except ImportError:
+            import slow as impl
+            triton = None
+    """)
+    assert found.imports == {
+        "a": "a",
+        "e": "c.d",
+        "f": ".f",
+        "j": "..g.h.i",
+        "k": "..g.h.k",
+        "impl": "fast",
+        "triton": "triton",
+    }
+    assert found.star_imports == [".m"]
+    assert not found.variables
+
+
+def test_variables_hold_their_last_value():
+    found = outlined("a = 1\na = b = 2\nc, (d, e) = 3, (4, 5)\nf: int = 6; g: int\nrun(a)")
+    values = {name: variable.lower().value for name, variable in found.variables.items()}
+    assert values == {"a": 2, "b": 2, "c": 3, "d": 4, "e": 5, "f": 6}
+    assert found.statements[-1].head == "run"
+
+
+def test_newer_syntax_is_read():
+    found = outlined("""
+        type Pair[T = int] = tuple[T, T]
+        class Box[T = int](Base):
+            def get[U: int = int](self, x):
+                try:
+                    return f"{x["k"]!r:>{width}}", t"{x}"
+                except A, B:
+                    pass
+    """)
+    assert [function.qualified_name for function in found.functions] == ["Box.get"]
+    assert found.classes[0].bases[0].name == "Base"
+    assert not found.problems
+    assert not unreadable(found)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('        print "x"', "Python 2"),
+        ("        x.cuda(async=True)", "`async`"),
+        ("<<<<<<< HEAD\n        x = 1\n=======\n        x = 2\n>>>>>>> other", "merge conflict"),
+        ("{% if fast %}\n        x = 1\n{% endif %}", "template"),
+        ("        x = {{ value }} y", "template"),
+        ("        x = f(1, [2", "syntax error"),
+        ("        if x ==:\n            y = 'open", "syntax error"),
+    ],
+)
+def test_a_broken_line_costs_only_its_function(line, cause):
+    found = outlined(
+        f"class A:\n    def before(s): ...\n    def broken(s):\n        y = 0\n{line}\n"
+        "        return y\n    def after(s): ...\ndef last(): ...\n"
+    )
+    names = [function.qualified_name for function in found.functions]
+    assert names == ["A.before", "A.broken", "A.after", "last"]
+    [(name, message)] = unreadable(found).items()
+    assert name == "broken"
+    assert cause in message
+    assert not found.problems
+
+
+def test_broken_text_outside_functions_is_named():
+    found = outlined('print "x"\n<<<<<<< HEAD\nimport a\ndef f(x y): return 1\ndef g(): ...\n')
+    assert [(span.line, cause.rpartition("holds ")[2]) for span, cause in found.problems] == [
+        (1, "Python 2 syntax"),
+        (2, "a merge conflict marker"),
+    ]
+    assert found.imports == {"a": "a"}
+    assert list(unreadable(found)) == ["f"]
+
+
+DEEP = {
+    "brackets": lambda n: "x = " + "(" * n + "1" + ")" * n,
+    "sum": lambda n: "x = " + " + ".join(["a"] * n),
+    "power": lambda n: "x = " + " ** ".join(["a"] * n),
+    "signs": lambda n: "x = " + "-" * n + "a",
+    "calls": lambda n: "x = a" + ".b()" * (n // 2),
+    "strings": lambda n: "x = " + "'a' " * n,
+    "branches": lambda n: "if a: pass" + "\n    elif a: pass" * n,
+}
+
+
+@pytest.mark.parametrize("shape", DEEP)
+def test_nesting_is_limited(shape):
+    found = outlined(f"def f():\n    {DEEP[shape](380)}\ndef g():\n    {DEEP[shape](5000)}\n")
+    assert unreadable(found) == {"g": "nested more than 400 levels deep"}
+    assert found.functions[0].lower().body[0].span.line == 2
+
+
+def test_outlining_does_not_import_libcst():
+    script = (
+        "import sys, gradlint.source as s, gradlint.frontends.python as p;"
+        "p.outline(s.Source(None, b'def f(): pass', s.Language.PYTHON));"
+        "sys.exit('libcst' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
