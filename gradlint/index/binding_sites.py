@@ -1,0 +1,153 @@
+"""The calls that bind a function to a name, read from the text.
+
+A module's bindings are one huge block, full of `#if`s and macros, in which one line that does not
+parse must not cost the others.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from gradlint.frameworks import read_tables
+from gradlint.index.search import ANGLES, COMMENT, GAP
+from gradlint.source import Source, Span
+
+_STRING = rb'"(?:[^"\\\n]|\\.)*+"'
+_TOKEN = re.compile(
+    rb"""R"(\w*)\((?s:.*?)\)\1"|%b|'(?:[^'\\]|\\.)'|%b|(?<=\w)%b|[][(){},]"""
+    % (_STRING, COMMENT, ANGLES)
+)
+_QUOTED_NAME = re.compile(rb'%b(?:[A-Z_]+\s*\(\s*)?"\s*(?:\w+::)?(\w+)(?=[".(])' % GAP)
+_BARE_NAME = re.compile(rb"%b(?:\w+::)*(\w+)\s*," % GAP)
+_QUALIFIED_NAME = re.compile(rb"(?:\w+(?:%b)?::)*[A-Za-z_]\w*" % ANGLES)
+_ADDRESS = re.compile(rb"&\s*(?:::)?(%b)" % _QUALIFIED_NAME.pattern)
+_LAMBDA = re.compile(rb"\[[^][]*\]\s*[({]")
+_NOISE = re.compile(rb"%b|%b|^\s*#.*" % (_STRING, COMMENT), re.MULTILINE)
+_TEMPLATE_ARGUMENTS = re.compile(ANGLES)
+_LOOKBACK = 80
+
+
+@dataclass(frozen=True)
+class Form:
+    """A kind of binding call; bindings.toml explains the fields."""
+
+    opening: str
+    function: int
+    quoted: bool = False
+    device: int | None = None
+    dropped_arguments: int = 0
+
+
+@cache
+def _forms() -> list[tuple[re.Pattern[bytes], Form]]:
+    forms = [
+        Form(**call)
+        for table in read_tables("bindings").values()
+        for call in table.get("calls", ())
+    ]
+    return [(re.compile(form.opening.encode()), form) for form in forms]
+
+
+@cache
+def _words(kind: str) -> list[str]:
+    return [word for table in read_tables("bindings").values() for word in table.get(kind, ())]
+
+
+@dataclass(eq=False)
+class Site:
+    name: str
+    source: Source
+    form: Form
+    bracket: int  # the offset just after the call's `(`
+
+    @cached_property
+    def arguments(self) -> list[tuple[int, int]]:
+        found, start, depth = [], self.bracket, 0
+        for token in _TOKEN.finditer(self.source.data, start):
+            text = token[0]
+            if text in (b"(", b"[", b"{"):
+                depth += 1
+            elif depth and text in (b")", b"]", b"}"):
+                depth -= 1
+            elif not depth and text in (b",", b")"):
+                found.append((start, token.start()))
+                start = token.end()
+                if text == b")":
+                    return found
+        return []
+
+    @cached_property
+    def target(self) -> tuple[int, int] | None:
+        """The offsets of the argument that gives the function."""
+        enough = len(self.arguments) > max(self.form.function, 1)
+        return self.arguments[self.form.function] if enough else None
+
+    @property
+    def is_lambda(self) -> bool:
+        return _LAMBDA.search(self._text(self.target)) is not None
+
+    @property
+    def function_name(self) -> str | None:
+        """The qualified name inside any casts and wrappers: `WRAP((type)&ns::f<T>)` gives `ns::f`."""
+        text = self._text(self.target)
+        if address := _ADDRESS.search(_TEMPLATE_ARGUMENTS.sub(b"", text)):
+            names = [address[1]]
+        else:
+            plain = _TEMPLATE_ARGUMENTS.sub(b"", text)
+            names = _QUALIFIED_NAME.findall(plain) or _ADDRESS.findall(text)
+            if plain.rstrip().endswith(b"()"):  # `makeFromFunction<&f>()`
+                names = _ADDRESS.findall(text)
+        return names[-1].decode() if names else None
+
+    @property
+    def keywords(self) -> tuple[str, ...]:
+        calls = "|".join(_words("keyword_calls")).encode()
+        keyword = re.compile(rb'\b(?:%b)\s*\(\s*"(\w+)"|"(\w+)"_a\b' % calls)
+        rest = (self.source.data[start:end] for start, end in self.arguments[2:])
+        return tuple((m[1] or m[2]).decode() for text in rest if (m := keyword.search(text)))
+
+    @property
+    def device(self) -> str | None:
+        if self.form.device is not None:
+            return self._text(self.arguments[self.form.device]).strip().decode()
+        words = re.findall(r"[A-Z]+", self.span.text.partition("(")[0])
+        if named := [word for word in words if word in _words("devices")]:
+            return named[0]
+        blocks = "|".join(_words("device_blocks")).encode()
+        heads = re.findall(
+            rb"(?:%b)\(\s*\w+\s*,\s*(\w+)|\n\}" % blocks, self.source.data[: self.bracket]
+        )
+        return (heads[-1].decode() or None) if heads else None
+
+    @cached_property
+    def span(self) -> Span:
+        """From the name of the call to the function, or to the bound name if that is a lambda."""
+        before = self.source.data[max(self.bracket - _LOOKBACK, 0) : self.bracket]
+        callee = re.search(rb"(?:\w+\.)?\w+\s*\($", before)
+        start = self.bracket - (len(callee[0]) if callee else 1)
+        end = self.target[1] if self.target and not self.is_lambda else self.arguments[0][1]
+        return Span(self.source, start, end + (self.source.data[end : end + 1] == b")"))
+
+    def _text(self, offsets: tuple[int, int] | None) -> bytes:
+        return _NOISE.sub(b" ", self.source.data[slice(*offsets)]) if offsets else b""
+
+
+def find_sites(source: Source) -> list[Site]:
+    data = source.data
+    sites = []
+    for opening, form in _forms():
+        for call in opening.finditer(data):
+            name = (_QUOTED_NAME if form.quoted else _BARE_NAME).match(data, call.end())
+            if name and not _is_commented(data, call.start()):
+                sites.append(Site(name[1].decode(), source, form, call.end()))
+    return sorted(sites, key=lambda site: site.bracket)
+
+
+def _is_commented(data: bytes, offset: int) -> bool:
+    if b"//" in data[data.rfind(b"\n", 0, offset) + 1 : offset]:
+        return True
+    opening = data.rfind(b"/*", 0, offset)
+    starts_line = opening >= 0 and not data[data.rfind(b"\n", 0, opening) + 1 : opening].strip()
+    return starts_line and data.find(b"*/", opening, offset) < 0

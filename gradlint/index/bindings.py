@@ -1,0 +1,108 @@
+"""The functions behind a name that Python calls, or behind a dispatch name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+from gradlint import ir
+from gradlint.index.binding_sites import Site, find_sites
+from gradlint.index.cpp import CppIndex
+from gradlint.index.files import Files, path_distance
+from gradlint.index.search import NameTable
+from gradlint.outline import Definition, Statement, UnreadableError
+from gradlint.source import Language, Source, Span
+
+
+@dataclass(frozen=True, eq=False)
+class Binding:
+    definition: Definition
+    span: Span  # of the call that binds
+    keywords: tuple[str, ...] = ()  # the names by which Python may pass the parameters
+    dropped_arguments: int = 0  # how many leading arguments of a call do not reach the function
+    device: str | None = None  # as the binding spells it: `CUDA`, `CPU`, `Autograd`
+
+
+class Bindings:
+    def __init__(self, files: Files, cpp: CppIndex) -> None:
+        self._files = files
+        self._cpp = cpp
+        self.sites = cache(find_sites)
+        self._table = NameTable(files, Language.CPP, self._bound_names, patience=30)
+        self._bindings = cache(self._resolve)
+        self.bound = lru_cache(maxsize=50_000)(self._find)
+
+    def preload(self) -> None:
+        self._table.complete()
+
+    def _bound_names(self, source: Source) -> list[bytes]:
+        return [site.name.encode() for site in self.sites(source)]
+
+    def _find(self, name: str, near: Source) -> list[Binding]:
+        own = [near] if near.language is Language.CPP else []
+        sources = self._cpp.include_graph.nearest_first([*own, *self._table.files(name)], near)
+        sites = [site for source in sources for site in self.sites(source) if site.name == name]
+        unique: dict[Definition, Binding] = {}
+        for site in sites:
+            for binding in self._bindings(site):
+                unique.setdefault(binding.definition, binding)
+        return list(unique.values())
+
+    def _resolve(self, site: Site) -> list[Binding]:
+        if site.target is None:
+            return []
+        functions = self._lambda(site, site.target) if site.is_lambda else self._named(site)
+        return [
+            Binding(function, site.span, site.keywords, site.form.dropped_arguments, site.device)
+            for function in functions
+        ]
+
+    def _named(self, site: Site) -> list[Definition]:
+        if site.function_name is None:
+            return []
+        *qualifiers, name = site.function_name.split("::")
+        functions = self._cpp.functions(name, site.source)
+        if not qualifiers:
+            functions = [function for function in functions if not function.owner]
+        elif any(_scope(function) == qualifiers[-1] for function in functions):
+            functions = [function for function in functions if _scope(function) == qualifiers[-1]]
+
+        # Trees hold near copies of a function, one for each platform; the nearest is meant.
+        def remoteness(function: Definition) -> int:
+            if function.source is site.source:
+                return -2
+            if self._cpp.includes(site.source, function.source):
+                return -1
+            return path_distance(site.source.path, function.source.path)[0]
+
+        nearest = min(map(remoteness, functions), default=0)
+        return [function for function in functions if remoteness(function) == nearest]
+
+    def _lambda(self, site: Site, target: tuple[int, int]) -> list[Definition]:
+        for node in self._enclosing_code(site):
+            if isinstance(node, ir.Lambda) and target[0] <= node.span.offsets[0] < target[1]:
+                return [_as_definition(site, node)]
+        return []
+
+    def _enclosing_code(self, site: Site) -> Iterator[ir.Node]:
+        outline = self._files.context(site.source)
+        parts: list[Statement | Definition] = [*outline.statements, *outline.functions]
+        for part in parts:
+            start, end = part.extent.offsets
+            if start <= site.bracket < end:
+                try:
+                    code = part.lower()
+                except (UnreadableError, RecursionError):
+                    continue
+                for root in code if isinstance(code, tuple) else (code,):
+                    yield from ir.walk(root)
+
+
+def _scope(function: Definition) -> str:
+    return function.owner or next((name for name in reversed(function.namespace) if name), "")
+
+
+def _as_definition(site: Site, node: ir.Lambda) -> Definition:
+    header = node.span.text.partition("{")[0]
+    return Definition(site.name, site.span, node.span, header, lambda: node.function)

@@ -1,0 +1,235 @@
+"""Look-ups of C++ names."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache, partial
+
+from gradlint import ir
+from gradlint.index import search
+from gradlint.index.files import Files
+from gradlint.index.includes import Includes
+from gradlint.index.registrations import Registration, Registry
+from gradlint.outline import ClassDefinition, Definition, UnreadableError
+from gradlint.source import Language, Source
+
+# A constant or an alias that no included file defines is sought elsewhere only if it is rare.
+_MAX_UNRELATED_FILES = 8
+_REMEMBERED_LOOKUPS = 50_000
+
+
+class CppIndex:
+    """Results are shared between callers, and must not be changed."""
+
+    def __init__(self, files: Files) -> None:
+        self._files = files
+        self.include_graph = Includes(files)
+        table = partial(search.NameTable, files, Language.CPP)
+        self._function_table = table(search.function_names, probe=search.defines_function)
+        self._class_table = table(search.class_names, patience=30)
+        self._macro_table = table(search.macro_names, patience=3)
+        self._alias_table = table(search.alias_names, patience=10)
+        self._constant_table = table(search.constant_names, patience=30)
+        self._owner_table = table(search.owner_names, probe=search.defines_member)
+        self._prototype_table = table(search.prototype_names, probe=search.gives_defaults)
+        self._registry = Registry(files, self.macros, self.functions, self.constant)
+
+        remember = lru_cache(maxsize=_REMEMBERED_LOOKUPS)
+        self._functions = remember(self._find_functions)
+        self._classes = remember(self._find_classes)
+        self._methods = remember(self._find_methods)
+        self._macros = remember(self._find_macros)
+        self._constant = remember(self._find_constant)
+        self._alias = remember(self._find_alias)
+        self._defaults = cache(self._find_defaults)
+        self._functions_in = cache(self._group_functions)
+
+    def preload(self) -> None:
+        self._function_table.complete()
+        self._class_table.complete()
+        self._macro_table.complete()
+        self._alias_table.complete()
+        self._constant_table.complete()
+        self._prototype_table.complete()
+        self._owner_table.complete()
+
+    def functions(self, name: str, near: Source) -> list[Definition]:
+        """Free functions and methods with this unqualified name, with all specialisations."""
+        return self._functions(name, near)
+
+    def classes(self, name: str, near: Source) -> list[ClassDefinition]:
+        """The primary templates and the specialisations with this unqualified name."""
+        return self._classes(name, near)
+
+    def methods(self, class_name: str, name: str, near: Source) -> list[Definition]:
+        """A method in every specialisation of a class, or in its bases if it has none."""
+        return self._methods(class_name, name, near)
+
+    def macros(self, name: str, near: Source) -> list[Definition]:
+        return self._macros(name, near)
+
+    def constant(self, name: str, near: Source, namespace: tuple[str, ...] = ()) -> int | None:
+        """The value of a name as it is written inside `namespace`; None if it is ambiguous."""
+        return self._constant(name, near, namespace)
+
+    def alias(self, name: str, near: Source) -> ir.Type | None:
+        return self._alias(name.rpartition("::")[2], near)
+
+    def defaults(self, definition: Definition) -> tuple[ir.Expr | None, ...]:
+        """The default argument of each parameter, from the definition or from a prototype."""
+        return self._defaults(definition)
+
+    def includes(self, source: Source, other: Source) -> bool:
+        """Whether `source` includes `other`, directly or not."""
+        return other in self.include_graph.closure(source)
+
+    def registrations(self, definition: Definition) -> list[Registration]:
+        """The operators that name this function in a chained registration."""
+        return self._registry.registrations(definition)
+
+    @property
+    def registered_names(self) -> frozenset[str]:
+        """Holds the name of every function that has a registration, and a few more. Cheap."""
+        return self._registry.names
+
+    @property
+    def registry(self) -> Registry:
+        return self._registry
+
+    def function_files(self, name: str) -> list[Source]:
+        """The files that may define a function, told without outlining any."""
+        if name.startswith("operator") and not name.isidentifier():
+            return self._files.mentioning("operator", Language.CPP)
+        return self._function_table.files(name.removeprefix("~"))
+
+    def _ordered(self, sources: Iterable[Source], near: Source) -> list[Source]:
+        """`near` always counts, even if it is a file that searches pass over."""
+        own = [near] if near.language is Language.CPP else []
+        others = self.include_graph.nearest_first((s for s in sources if s is not near), near)
+        return own + others
+
+    def _group_functions(self, source: Source) -> dict[str, list[Definition]]:
+        groups = defaultdict(list)
+        for function in self._files.context(source).functions:
+            groups[function.name].append(function)
+        return groups
+
+    def _named(self, name: str, sources: Iterable[Source]) -> Iterator[Definition]:
+        for source in sources:
+            yield from self._functions_in(source).get(name, ())
+
+    def _find_functions(self, name: str, near: Source) -> list[Definition]:
+        return list(self._named(name, self._ordered(self.function_files(name), near)))
+
+    def _find_classes(self, name: str, near: Source) -> list[ClassDefinition]:
+        sources = self._ordered(self._class_table.files(name), near)
+        outlines = map(self._files.context, sources)
+        return [cls for outline in outlines for cls in outline.classes if cls.name == name]
+
+    def _find_macros(self, name: str, near: Source) -> list[Definition]:
+        outlines = map(self._files.context, self._ordered(self._macro_table.files(name), near))
+        return [macro for outline in outlines for macro in outline.macros if macro.name == name]
+
+    def _find_methods(self, class_name: str, name: str, near: Source) -> list[Definition]:
+        generation, seen = [(class_name, near)], {class_name}
+        while generation:
+            found = [m for owner, at in generation for m in self._own_methods(owner, name, at)]
+            if found:
+                return found
+            parents = [parent for owner, at in generation for parent in self._parents(owner, at)]
+            generation = [pair for pair in dict(parents).items() if pair[0] not in seen]
+            seen.update(owner for owner, _ in generation)
+        return []
+
+    def _own_methods(self, owner: str, name: str, near: Source) -> list[Definition]:
+        sources = [*self._class_table.files(owner), *self._owner_table.files(owner)]
+        text = name.encode() if name.isidentifier() else b""
+        methods = self._named(name, self._ordered((s for s in sources if text in s.data), near))
+        return [method for method in methods if method.owner == owner]
+
+    def _parents(self, name: str, near: Source) -> Iterator[tuple[str, Source]]:
+        classes = self.classes(name, near)
+        for cls in classes:
+            for base in cls.bases:
+                if base.simple_name not in cls.template_parameters:
+                    yield base.simple_name, cls.span.source
+        if not classes and (target := self.alias(name, near)):
+            yield target.simple_name, near
+
+    def _tiers(self, candidates: list[Source], near: Source) -> Iterator[list[Source]]:
+        """The file itself, the candidates that it includes, and the others if they are few."""
+        yield self._ordered((), near)
+        others = self.include_graph.nearest_first((s for s in candidates if s is not near), near)
+        included = self.include_graph.closure(near) if others else frozenset()
+        yield [source for source in others if source in included]
+        unrelated = [source for source in others if source not in included]
+        if len(unrelated) <= _MAX_UNRELATED_FILES:
+            yield unrelated
+
+    def _find_constant(self, name: str, near: Source, namespace: tuple[str, ...]) -> int | None:
+        *qualifiers, simple = parts = name.removeprefix("::").split("::")
+        candidates = self._constant_table.files(simple)
+        if qualifiers:
+            candidates = [s for s in candidates if _opens_scope(s, qualifiers[-1])]
+        written = "::".join(parts)
+        scoped = ["::".join([*namespace[:n], written]) for n in range(len(namespace), -1, -1)]
+        loose: set[int] = set()
+        for tier in self._tiers(candidates, near):
+            if loose and not any(self.includes(near, source) for source in tier):
+                break
+            tables = [self._files.context(source).constants for source in tier]
+            for full_name in scoped:
+                if values := {table[full_name] for table in tables if full_name in table}:
+                    return values.pop() if len(values) == 1 else None
+            # Failing that, the name may come through a `using` or from an enclosing class.
+            ending = f"::{written}"
+            loose = loose or {v for t in tables for key, v in t.items() if key.endswith(ending)}
+        return loose.pop() if len(loose) == 1 else None
+
+    def _find_alias(self, name: str, near: Source) -> ir.Type | None:
+        for tier in self._tiers(self._alias_table.files(name), near):
+            for source in tier:
+                if target := self._files.context(source).aliases.get(name):
+                    return target
+        return None
+
+    def _find_defaults(self, definition: Definition) -> tuple[ir.Expr | None, ...]:
+        parameters = definition.lower().parameters
+        defaults = [parameter.default for parameter in parameters]
+        if definition.is_macro or not parameters or not definition.name.isidentifier():
+            return tuple(defaults)
+        for prototype in self._prototypes(definition):
+            try:
+                declared = prototype.lower().parameters
+            except UnreadableError:
+                continue
+            if _same_shape(declared, parameters):
+                pairs = zip(defaults, declared, strict=True)
+                defaults = [known or parameter.default for known, parameter in pairs]
+        return tuple(defaults)
+
+    def _prototypes(self, definition: Definition) -> Iterator[Definition]:
+        candidates = self._prototype_table.files(definition.name)
+        for source in self._ordered(candidates, definition.source):
+            for prototype in self._files.context(source).prototypes:
+                if (prototype.name, prototype.owner) == (definition.name, definition.owner):
+                    yield prototype
+
+
+def _opens_scope(source: Source, name: str) -> bool:
+    text = re.escape(name.encode())
+    return (
+        re.search(rb"%b(?<!\w%b)\s*(?:[{/<]|:(?!:)|final\b)" % (text, text), source.data)
+        is not None
+    )
+
+
+def _same_shape(ours: tuple[ir.Parameter, ...], theirs: tuple[ir.Parameter, ...]) -> bool:
+    """Whether two parameter lists agree in their names or, since those are free, their types."""
+    return len(ours) == len(theirs) and all(
+        one.name == other.name
+        or (one.type and one.type.simple_name) == (other.type and other.type.simple_name)
+        for one, other in zip(ours, theirs, strict=True)
+    )

@@ -1,0 +1,120 @@
+"""The files of a project, each read and outlined at most once."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from gradlint.index.reading import language_of, make_source, read_bytes
+from gradlint.index.roots import is_shared
+from gradlint.index.walk import relative_source_files
+from gradlint.outline import Outline, UnreadableError
+from gradlint.source import Language, Source
+
+
+class Files:
+    def __init__(self, root: Path, overlays: Mapping[Path, bytes]) -> None:
+        self.root = Path(os.path.abspath(root))
+        self._overlays = {os.path.abspath(path): data for path, data in overlays.items()}
+        self._sources: dict[str, Source] = {}
+        self._by_language: dict[Language, list[Source]] = {}
+        self._outlines: dict[Source, Outline | UnreadableError] = {}
+        self._mentions: dict[tuple[str, Language], list[Source]] = {}
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """The absolute paths of the files that a search covers."""
+        if is_shared(self.root):
+            names = []
+            with suppress(OSError):
+                names = [name for name in os.listdir(self.root) if language_of(name)]
+        else:
+            names = relative_source_files(self.root)
+        prefix = os.path.join(self.root, "")
+        return sorted({*(prefix + name for name in names), *self._overlays})
+
+    def exists(self, path: str) -> bool:
+        return path in self._overlays or os.path.isfile(path)
+
+    def source(self, path: str | Path) -> Source:
+        key = os.path.abspath(path)
+        if key not in self._sources:
+            absolute = Path(key)
+            raw = self._overlays[key] if key in self._overlays else read_bytes(absolute)
+            self._sources[key] = make_source(absolute, raw)
+        return self._sources[key]
+
+    def readable(self, path: str) -> Source | None:
+        try:
+            return self._sources.get(path) or self.source(path)
+        except UnreadableError:
+            return None
+
+    def sources(self, language: Language) -> list[Source]:
+        if language not in self._by_language:
+            found = (self.readable(path) for path in self.paths if language_of(path) is language)
+            self._by_language[language] = [source for source in found if source]
+        return self._by_language[language]
+
+    def outline(self, source: Source) -> Outline:
+        if source not in self._outlines:
+            try:
+                self._outlines[source] = _outline(source)
+            except UnreadableError as error:
+                self._outlines[source] = error
+        result = self._outlines[source]
+        if isinstance(result, UnreadableError):
+            raise UnreadableError(str(result))
+        return result
+
+    def context(self, source: Source) -> Outline:
+        """The outline of a file that is merely consulted: empty if there is none to be had."""
+        try:
+            return self.outline(source)
+        except (UnreadableError, RecursionError):
+            return Outline(source)
+
+    def mentioning(self, word: str, language: Language) -> list[Source]:
+        if (word, language) not in self._mentions:
+            text = word.encode()
+            self._mentions[word, language] = [
+                source
+                for source in self.sources(language)
+                if text in source.data and mentions(source, word)
+            ]
+        return self._mentions[word, language]
+
+
+def word_pattern(word: str) -> re.Pattern[bytes]:
+    # The look-behind comes second so that the engine can search for the literal.
+    text = re.escape(word.encode())
+    return re.compile(rb"%b(?<!\w%b)(?!\w)" % (text, text))
+
+
+def mentions(source: Source, word: str) -> bool:
+    return word_pattern(word).search(source.data) is not None
+
+
+def path_distance(one: Path, other: Path) -> tuple[int, int]:
+    """The steps up from one file's folder, and then down, to the other's."""
+    ours, theirs = one.parts[:-1], other.parts[:-1]
+    common = 0
+    for our_part, their_part in zip(ours, theirs, strict=False):
+        if our_part != their_part:
+            break
+        common += 1
+    return len(ours) - common, len(theirs) - common
+
+
+def _outline(source: Source) -> Outline:
+    if source.language is Language.PYTHON:
+        from gradlint.frontends import python
+
+        return python.outline(source)
+    from gradlint.frontends import cpp
+
+    return cpp.outline(source)

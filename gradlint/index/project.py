@@ -1,0 +1,60 @@
+"""A tree of source files, and everything that can be looked up in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from types import MappingProxyType
+
+from gradlint.index.bindings import Binding, Bindings
+from gradlint.index.cpp import CppIndex
+from gradlint.index.files import Files
+from gradlint.index.python import PythonIndex
+from gradlint.index.roots import find_root
+from gradlint.outline import Outline
+from gradlint.source import Language, Source
+
+__all__ = ["Binding", "Project", "find_root"]
+
+
+class Project:
+    """Look-ups are lazy and memoised, and do not depend on what was looked up before.
+
+    Results are ordered nearest first. `overlays` stand in for the contents of files, which need
+    not exist.
+    """
+
+    def __init__(self, root: Path, overlays: Mapping[Path, bytes] = MappingProxyType({})) -> None:
+        self._files = Files(root, overlays)
+        self.root = self._files.root
+        self.cpp = CppIndex(self._files)
+        self.python = PythonIndex(self._files)
+        self._bindings = Bindings(self._files, self.cpp)
+
+    def source(self, path: Path) -> Source:
+        """Raises `UnreadableError`."""
+        return self._files.source(path)
+
+    def outline(self, source: Source) -> Outline:
+        """Raises `UnreadableError`."""
+        return self._files.outline(source)
+
+    def mentioning(self, word: str, language: Language) -> list[Source]:
+        """The files in which a whole word occurs, by path."""
+        return self._files.mentioning(word, language)
+
+    def bound(self, name: str, near: Source) -> list[Binding]:
+        """The C++ functions behind a name that Python calls, or behind a dispatch name."""
+        return self._bindings.bound(name, near)
+
+    def callers(self, sources: Iterable[Source]) -> dict[Source, frozenset[str]]:
+        """The functions of other files whose analysis can lead into these, by qualified name."""
+        from gradlint.index.callers import find_callers
+
+        return find_callers(self._files, self.cpp, self._bindings, sources)
+
+    def preload(self, languages: Iterable[Language] = Language) -> None:
+        """Do the work that covers the whole tree now, so that forked workers can share it."""
+        if Language.CPP in languages:
+            self.cpp.preload()
+            self._bindings.preload()
