@@ -29,11 +29,14 @@ class Subject:
     coverage: list[Coverage] = field(default_factory=list)
     skipped: dict[Definition, str] = field(default_factory=dict)
     crashes: dict[Definition, Exception] = field(default_factory=dict)
+    is_outlined: bool = field(default=False, init=False)
     _facts: dict[Callable[[Subject], Any], Any] = field(default_factory=dict)
 
     @property
     def outline(self) -> Outline:
-        return self.project.outline(self.source)
+        outline = self.project.outline(self.source)
+        self.is_outlined = True
+        return outline
 
     @property
     def functions(self) -> list[Definition]:

@@ -1,0 +1,75 @@
+"""The `gradlint` command."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import click
+
+from gradlint.cli.baseline import baseline
+from gradlint.cli.check import check
+from gradlint.cli.coverage import coverage
+from gradlint.cli.rules import explain, rules
+from gradlint.cli.terminal import ExitStatus, warn
+from gradlint.errors import GradlintError
+from gradlint.files import read_text
+from gradlint.report.common import printable
+
+
+@click.group(
+    commands=[check, baseline, coverage, rules, explain],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="gradlint-ops", message="gradlint %(version)s")
+def gradlint() -> None:
+    """Find bugs in the backward code of deep-learning operators.
+
+    The exit status is 0 for no findings, 1 for findings, and 2 for an error.
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        return _run(list(sys.argv[1:] if arguments is None else arguments))
+    except KeyboardInterrupt:
+        return ExitStatus.INTERRUPTED
+    except BrokenPipeError:
+        # Or Python would complain again when it flushes the stream at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return ExitStatus.CLOSED_PIPE
+
+
+def _run(arguments: list[str]) -> int:
+    # Not `gradlint.main()`, which answers Ctrl-C and a closed pipe with the status for findings.
+    try:
+        with gradlint.make_context("gradlint", list(_expanded(arguments))) as context:
+            return int(gradlint.invoke(context) or ExitStatus.CLEAN)
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    except click.exceptions.NoArgsIsHelpError as error:
+        warn(error.format_message())
+    except click.ClickException as error:
+        warn(f"gradlint: error: {printable(error.format_message())}")
+    except GradlintError as error:
+        warn(f"gradlint: error: {printable(str(error))}")
+    except BrokenPipeError:
+        raise
+    except Exception as error:
+        from gradlint.engine.analyse import describe
+
+        warn(f"gradlint: internal error: {printable(describe(error))}")
+    return ExitStatus.ERROR
+
+
+def _expanded(arguments: list[str]) -> Iterator[str]:
+    """`@file` stands for the lines of that file, unless a path is really spelled so."""
+    for argument in arguments:
+        if argument.startswith("@") and len(argument) > 1 and not os.path.lexists(argument):
+            lines = [line for line in read_text(Path(argument[1:])).split("\n") if line.strip()]
+            # An empty list names no source file, which is not the same as the default of `.`.
+            yield from lines or [os.devnull]
+        else:
+            yield argument

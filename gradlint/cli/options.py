@@ -1,0 +1,73 @@
+"""The options that several commands share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gradlint.config import load_config
+from gradlint.diagnostics import Confidence
+from gradlint.errors import GradlintError
+from gradlint.files import display
+from gradlint.settings import Options, Settings
+
+Command = Callable[..., int]
+# Whether a path exists or can be read is for the engine to say, file by file.
+PATH = click.Path(path_type=Path, readable=False)
+
+_SHARED = (
+    click.argument("paths", nargs=-1, type=PATH, metavar="[PATH]..."),
+    click.option(
+        "--select",
+        multiple=True,
+        metavar="RULES",
+        help="Run only these rules: codes, prefixes or names, with commas between them.",
+    ),
+    click.option("--ignore", multiple=True, metavar="RULES", help="Leave these rules out."),
+    click.option(
+        "--min-confidence",
+        type=click.Choice([confidence.value for confidence in Confidence]),
+        help="Leave out findings that are less sure.  [default: medium]",
+    ),
+    click.option("--config", type=PATH, metavar="FILE", help="Use this config for every file."),
+    click.option(
+        "-j",
+        "--jobs",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="The most processes to use.  [default: one for each core]",
+    ),
+)
+
+
+def with_paths_and_settings(command: Command) -> Command:
+    """Adds the shared options, and hands them to the command as `paths` and `settings`."""
+
+    @wraps(command)
+    def configured(
+        select: tuple[str, ...],
+        ignore: tuple[str, ...],
+        min_confidence: str | None,
+        config: Path | None,
+        jobs: int | None,
+        **others: Any,
+    ) -> int:
+        fixed = load_config(config, Path.cwd()) if config else None
+        if config and not fixed:
+            raise GradlintError(f"{display(config)}: has no [tool.gradlint] table")
+        least = Confidence(min_confidence) if min_confidence else None
+        options = Options(_split(select) or None, _split(ignore), least, jobs)
+        return command(settings=Settings(options, fixed), **others)
+
+    decorated: Command = configured
+    for option in reversed(_SHARED):
+        decorated = option(decorated)
+    return decorated
+
+
+def _split(lists: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(" ".join(lists).replace(",", " ").split())

@@ -1,0 +1,179 @@
+"""Runs the rules on one file, and turns what they say into plain data."""
+
+from __future__ import annotations
+
+import traceback
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from gradlint.analysis.subject import Subject
+from gradlint.diagnostics import Coverage, Diagnostic, Fix
+from gradlint.filters.suppression import Suppression, suppressions_in
+from gradlint.findings import (
+    Finding,
+    FunctionCoverage,
+    GradientCoverage,
+    Note,
+    Notice,
+    Place,
+    Repair,
+    Replacement,
+)
+from gradlint.index.project import Project
+from gradlint.lexing import without_layout
+from gradlint.outline import UnreadableError
+from gradlint.registry import selects
+from gradlint.rule import Rule
+from gradlint.settings import Settings
+from gradlint.source import Span
+
+
+@dataclass(frozen=True)
+class Task:
+    """One file to start from. With a focus, it is only a caller of the files being checked."""
+
+    project: Project
+    path: Path
+    focus: frozenset[str] | None = None
+
+
+@dataclass
+class Outcome:
+    # Each finding, with the comments that suppress it.
+    findings: list[tuple[Finding, tuple[Suppression, ...]]] = field(default_factory=list)
+    suppressions: list[Suppression] = field(default_factory=list)
+    skipped: list[Notice] = field(default_factory=list)
+    internal_errors: list[Notice] = field(default_factory=list)
+    coverage: list[FunctionCoverage] = field(default_factory=list)
+
+
+def analyse(task: Task, settings: Settings) -> Outcome:
+    """Never raises: what goes wrong is part of the outcome."""
+    outcome = Outcome()
+    try:
+        _analyse(task, settings, outcome)
+    except Exception as error:
+        _record_failure(error, task.path, outcome)
+    return outcome
+
+
+def _analyse(task: Task, settings: Settings, outcome: Outcome) -> None:
+    source = task.project.source(task.path)
+    subject = Subject(task.project, source, settings.config(task.path).vocabulary, task.focus)
+    outcome.suppressions = suppressions_in(source)
+    for rule in settings.rules(task.path):
+        try:
+            for diagnostic in rule.check(subject):
+                suppressions = _suppressing(rule, diagnostic, task.project)
+                outcome.findings.append((_finding(rule, diagnostic, task.path), suppressions))
+        except Exception as error:
+            _record_failure(error, task.path, outcome)
+    outcome.coverage = [_coverage(function) for function in subject.coverage]
+    for function, reason in subject.skipped.items():
+        outcome.skipped.append(_notice(function.span, f"{function.qualified_name}: {reason}"))
+    for function, crash in subject.crashes.items():
+        reason = f"{function.qualified_name}: {describe(crash)}"
+        outcome.internal_errors.append(_notice(function.span, reason))
+    if subject.is_outlined:  # a file that no rule cared to parse hides nothing
+        outcome.skipped += [_notice(span, reason) for span, reason in subject.outline.problems]
+
+
+def _record_failure(error: Exception, path: Path, outcome: Outcome) -> None:
+    if isinstance(error, UnreadableError):
+        outcome.skipped.append(Notice(path, None, str(error)))
+    elif isinstance(error, RecursionError):
+        outcome.skipped.append(Notice(path, None, "nested too deeply to analyse"))
+    else:
+        outcome.internal_errors.append(Notice(path, None, describe(error)))
+
+
+def describe(error: BaseException) -> str:
+    """An exception on one line, with the place in gradlint that raised it."""
+    frames = traceback.extract_tb(error.__traceback__)
+    where = f" (at {Path(frames[-1].filename).name}:{frames[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}: {' '.join(str(error).split())}{where}"
+
+
+def _suppressing(rule: Rule, diagnostic: Diagnostic, project: Project) -> tuple[Suppression, ...]:
+    candidates = [s for s in suppressions_in(diagnostic.span.source) if selects(s.selector, rule)]
+    if not candidates:
+        return ()
+    lines = _lines_at_fault(diagnostic, project)
+    return tuple(s for s in candidates if s.covers is None or not lines.isdisjoint(s.covers))
+
+
+def _lines_at_fault(diagnostic: Diagnostic, project: Project) -> set[int]:
+    """The lines of the places that lie in the function at fault. A comment in a shared helper
+    must not count: it would hide the faults of all its future callers."""
+    primary = diagnostic.span
+    functions = project.outline(primary.source).functions
+    extents = [f.extent for f in functions if _contains(f.extent, primary)]
+    notes = [n.span for n in diagnostic.notes if any(_contains(e, n.span) for e in extents)]
+    lines = set()
+    for span in (primary, *notes):
+        # A comment at the end of a wrapped statement is on its last line.
+        lines |= {primary.source.position(offset)[0] for offset in span.offsets}
+    return lines
+
+
+def _contains(outer: Span, inner: Span) -> bool:
+    start, end = outer.offsets
+    return outer.source is inner.source and start <= inner.offsets[0] < end
+
+
+def _finding(rule: Rule, diagnostic: Diagnostic, origin: Path) -> Finding:
+    span = diagnostic.span
+    notes = (Note(message=note.message, **_located(note.span)) for note in diagnostic.notes)
+    return Finding(
+        rule=rule.code,
+        name=rule.name,
+        severity=diagnostic.severity,
+        confidence=diagnostic.confidence,
+        message=diagnostic.message,
+        help=diagnostic.help,
+        function=diagnostic.function,
+        notes=tuple(dict.fromkeys(notes)),
+        label=diagnostic.label,
+        code=without_layout(span.text, span.source.language),
+        origin=origin,
+        repair=_repair(diagnostic.fix) if diagnostic.fix else None,
+        **_located(span),
+    )
+
+
+def _repair(fix: Fix) -> Repair:
+    edits = (Replacement(e.span.source.path, *e.span.offsets, e.text) for e in fix.edits)
+    return Repair(tuple(sorted(edits)), fix.safe)
+
+
+def _coverage(coverage: Coverage) -> FunctionCoverage:
+    gradients = tuple(
+        GradientCoverage(v.gradient, v.status, v.cause, v.span and Place(**_located(v.span)))
+        for v in coverage.verdicts
+    )
+    span = coverage.span
+    return FunctionCoverage(
+        coverage.function,
+        span.source.path,
+        span.line,
+        coverage.framework,
+        coverage.lowered,
+        gradients,
+    )
+
+
+def _located(span: Span) -> dict[str, Any]:
+    (line, column), (end_line, end_column) = map(span.source.position, span.offsets)
+    return {
+        "path": span.source.path,
+        "line": line,
+        "column": column,
+        "end_line": end_line,
+        "end_column": end_column,
+        "source_line": span.source.line(line),
+    }
+
+
+def _notice(span: Span, reason: str) -> Notice:
+    return Notice(span.source.path, span.line, reason)

@@ -1,0 +1,118 @@
+"""From the paths that a user names to the files to analyse, each in its project."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from gradlint.engine.analyse import Outcome, Task, describe
+from gradlint.errors import GradlintError
+from gradlint.files import display
+from gradlint.findings import Notice
+from gradlint.index.project import Project, find_root
+from gradlint.index.reading import language_of
+from gradlint.index.roots import is_shared
+from gradlint.index.walk import is_repository, source_files
+from gradlint.outline import UnreadableError
+from gradlint.settings import Settings
+
+
+@dataclass
+class Plan:
+    tasks: list[Task] = field(default_factory=list)
+    named: set[Path] = field(default_factory=set)
+    # What went wrong before any file was analysed.
+    problems: Outcome = field(default_factory=Outcome)
+
+
+def absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))
+
+
+def plan(paths: Iterable[Path], settings: Settings, overlays: Mapping[Path, bytes]) -> Plan:
+    work = Plan()
+    named = sorted({absolute(path) for path in paths})
+    by_root: dict[Path, list[Path]] = defaultdict(list)
+    for path, root in _files(named, overlays, work.problems):
+        if path not in work.named and not settings.excludes(path):
+            work.named.add(path)
+            by_root[root].append(path)
+    work.problems.skipped = [n for n in work.problems.skipped if not settings.excludes(n.path)]
+    for root, files in by_root.items():
+        project = Project(root, {p: data for p, data in overlays.items() if p.is_relative_to(root)})
+        work.tasks += [Task(project, path) for path in files]
+        if not any(root.is_relative_to(path) for path in named):
+            callers = _callers(project, files, work.problems)
+            work.tasks += [
+                task
+                for task in callers
+                if task.path not in work.named and not settings.excludes(task.path)
+            ]
+    return work
+
+
+def plan_alone(name: str, text: str) -> Plan:
+    """A project of one file, in a folder that cannot exist."""
+    path = absolute(Path(os.devnull, name))
+    if not language_of(path):
+        raise GradlintError(f"{name}: not the name of a C++, CUDA or Python file")
+    project = Project(path.parent, {path: text.encode("utf-8-sig", errors="replace")})
+    return Plan([Task(project, path)], {path})
+
+
+def _files(
+    named: list[Path], overlays: Mapping[Path, bytes], problems: Outcome
+) -> Iterator[tuple[Path, Path]]:
+    """Each source file, with the root of its project."""
+
+    def unlisted(directory: Path, reason: str) -> None:
+        problems.skipped.append(Notice(directory, None, reason))
+
+    root_of = cache(find_root)
+    for path in named:
+        if path not in overlays:
+            _require(path)
+        if os.path.isdir(path):
+            yield from _with_roots(source_files(path, unlisted), path)
+        elif language_of(path):
+            yield path, root_of(path.parent) if path.parent.is_dir() else find_root(path)
+
+
+def _require(path: Path) -> None:
+    try:
+        path.lstat()
+    except OSError as error:
+        raise GradlintError(f"{display(path)}: {error.strerror}") from None
+
+
+def _with_roots(files: list[Path], top: Path) -> Iterator[tuple[Path, Path]]:
+    """A named folder is one project, but for the repositories inside it."""
+
+    @cache
+    def root_of(directory: Path) -> Path:
+        if directory == top or is_repository(directory) or is_shared(directory.parent):
+            return find_root(directory)
+        return root_of(directory.parent)
+
+    return ((path, root_of(path.parent)) for path in files)
+
+
+def _callers(project: Project, files: list[Path], problems: Outcome) -> list[Task]:
+    """A fault that has a place in these files may come to light only from another file."""
+    sources = []
+    for path in files:
+        with suppress(UnreadableError):  # the file's own task reports it
+            sources.append(project.source(path))
+    try:
+        callers = project.callers(sources)
+    except Exception as error:
+        reason = f"the search for callers failed: {describe(error)}"
+        problems.internal_errors.append(Notice(files[0], None, reason))
+        return []
+    tasks = (Task(project, source.path, focus) for source, focus in callers.items())
+    return sorted(tasks, key=lambda task: task.path)

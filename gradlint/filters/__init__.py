@@ -1,0 +1,1 @@
+"""Leaves out the findings that a project has accepted."""

@@ -1,0 +1,59 @@
+"""Finds the installed rules, and the ones that a selector names."""
+
+from __future__ import annotations
+
+import pkgutil
+from collections.abc import Iterable
+from functools import cache
+from importlib import import_module
+
+from gradlint.errors import GradlintError, suggestion
+from gradlint.rule import Rule
+
+ENTRY_POINT_GROUP = "gradlint.rules"
+
+
+@cache
+def all_rules() -> tuple[Rule, ...]:
+    """Each entry point names a package, and each of its public modules exports `RULE`."""
+    from importlib.metadata import entry_points
+
+    packages = {entry.module for entry in entry_points(group=ENTRY_POINT_GROUP)}
+    if not packages:
+        raise GradlintError("no rules are installed: install the gradlint-ops package")
+    rules = [
+        import_module(f"{package}.{module.name}").RULE
+        for package in packages
+        for module in pkgutil.iter_modules(import_module(package).__path__)
+        if not module.name.startswith("_")
+    ]
+    return tuple(sorted(rules, key=lambda rule: rule.code))
+
+
+def codes_of(selectors: Iterable[str]) -> frozenset[str]:
+    """The codes that the selectors name. Each is a code, the start of one, a name, or `ALL`."""
+    codes: set[str] = set()
+    for selector in selectors:
+        found = [rule.code for rule in all_rules() if selects(selector, rule)]
+        if not found:
+            raise _unknown(selector)
+        codes.update(found)
+    return frozenset(codes)
+
+
+def selects(selector: str, rule: Rule) -> bool:
+    word = selector.upper()
+    is_prefix = word.startswith("GL") and rule.code.startswith(word)
+    return is_prefix or word in ("ALL", rule.name.upper())
+
+
+def find_rule(code_or_name: str) -> Rule:
+    for rule in all_rules():
+        if code_or_name.upper() in (rule.code, rule.name.upper()):
+            return rule
+    raise _unknown(code_or_name)
+
+
+def _unknown(selector: str) -> GradlintError:
+    words = [word for rule in all_rules() for word in (rule.code, rule.name)]
+    return GradlintError(f"unknown rule '{selector}'; {suggestion(selector, words)}")

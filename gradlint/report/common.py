@@ -1,0 +1,96 @@
+"""What the formats share: safe text, places, and the closing line."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from gradlint.diagnostics import Severity
+from gradlint.files import display
+from gradlint.findings import Finding, Notice, Place, Report
+
+# Control characters, line separators, overrides of the text's direction, and undecoded bytes.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """One line that neither a terminal nor a GitHub runner takes for a command."""
+    text = _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    return text.replace("##[", r"##\[")
+
+
+def dump_json(value: object, indent: int | None = 2) -> str:
+    """ASCII only. A GitHub runner would obey `##[` even in JSON, so that is escaped too."""
+    return json.dumps(value, indent=indent).replace("##[", r"##\u005b") + "\n"
+
+
+def path_text(path: Path) -> str:
+    """A path that is safe at the start of a line, where `::` would open a runner's command."""
+    text = printable(display(path))
+    return f"./{text}" if text.lstrip().startswith("::") else text
+
+
+def position(place: Place) -> str:
+    return f"{path_text(place.path)}:{place.line}:{place.column}"
+
+
+def repository_path(path: Path) -> str:
+    """The path from the top of its repository, which is how code hosts name a file."""
+    here = Path.cwd()
+    # The working directory's repository comes first, or a submodule would pass for the top.
+    tops = [d for d in (here, *here.parents, *path.parents) if os.path.exists(d / ".git")]
+    workspaces = (os.environ.get(name) for name in ("GITHUB_WORKSPACE", "CI_PROJECT_DIR"))
+    tops += [Path(workspace).resolve() for workspace in workspaces if workspace]
+    return display(path, next((top for top in tops if path.is_relative_to(top)), here))
+
+
+def title(finding: Finding) -> str:
+    return f"{finding.rule} {finding.name}"
+
+
+def explanation(finding: Finding) -> list[str]:
+    """The message, the notes and the help as lines, for the formats that take one text."""
+    lines = [finding.message]
+    lines += [f"{repository_path(n.path)}:{n.line}: {n.message}" for n in finding.notes]
+    lines += [f"help: {finding.help}"] if finding.help else []
+    return [printable(line) for line in lines]
+
+
+def notices(report: Report) -> Iterator[tuple[str, Notice]]:
+    yield from (("skipped", notice) for notice in report.skipped)
+    yield from (("stale", notice) for notice in report.stale)
+    yield from (("not fixed", notice) for notice in report.unfixed)
+    yield from (("internal error", notice) for notice in report.internal_errors)
+
+
+def notice_line(kind: str, notice: Notice) -> str:
+    line = f":{notice.line}" if notice.line else ""
+    return f"{path_text(notice.path)}{line}: {kind}: {printable(notice.reason)}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def summary(report: Report) -> str:
+    errors = sum(finding.severity is Severity.ERROR for finding in report.findings)
+    kinds = {"error": errors, "warning": len(report.findings) - errors}
+    found = ", ".join(counted(number, kind) for kind, number in kinds.items() if number)
+    parts = [f"{counted(len(report.findings), 'finding')} ({found})" if found else "no findings"]
+    others = {
+        "fixed": report.fixed,
+        "suppressed": report.suppressed,
+        "in the baseline": report.baselined,
+        "older than the change": report.preexisting,
+        "stale": len(report.stale),
+        "skipped": len(report.skipped),
+    }
+    parts += [f"{number:,} {what}" for what, number in others.items() if number]
+    if report.internal_errors:
+        parts.append(counted(len(report.internal_errors), "internal error"))
+    files = counted(len(report.files), "file")
+    functions = counted(len(report.coverage), "backward function")
+    return f"Checked {files} and {functions}: {', '.join(parts)}."

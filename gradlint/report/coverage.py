@@ -1,0 +1,113 @@
+"""What was checked and what was not: every backward function, with a verdict for each gradient."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from gradlint.diagnostics import Status
+from gradlint.files import display
+from gradlint.findings import FunctionCoverage, GradientCoverage, Report
+from gradlint.report.common import counted, dump_json, path_text, printable
+from gradlint.report.json import VERSION, gaps, start_of
+
+CAUSES_IN_TABLE = 10
+_WIDEST_COLUMN = 48
+
+
+def render_json(report: Report) -> str:
+    statuses = _statuses(report)
+    return dump_json(
+        {
+            "version": VERSION,
+            "functions": [_function(function) for function in report.coverage],
+            **gaps(report),
+            "summary": {
+                "files": len(report.files),
+                "backward_functions": len(report.coverage),
+                "lowered": sum(function.lowered for function in report.coverage),
+                "gradients": statuses.total(),
+                **{status.value: statuses[status] for status in Status},
+            },
+            "unknown_causes": [{"cause": cause, "count": n} for cause, n in _causes(report)],
+        }
+    )
+
+
+def _function(function: FunctionCoverage) -> dict[str, object]:
+    return {
+        "function": function.function,
+        "path": display(function.path),
+        "line": function.line,
+        "framework": function.framework,
+        "lowered": function.lowered,
+        "gradients": [
+            {
+                "gradient": verdict.gradient,
+                "status": verdict.status,
+                "cause": verdict.cause or None,
+                "place": verdict.place and start_of(verdict.place),
+            }
+            for verdict in function.gradients
+        ],
+    }
+
+
+def render_table(report: Report) -> str:
+    lines = _table(report) + _totals(report)
+    if causes := _causes(report)[:CAUSES_IN_TABLE]:
+        lines += ["", "Commonest causes of unknown:"]
+        lines += [f"{count:7,}  {printable(cause)}" for cause, count in causes]
+    return "\n".join(lines) + "\n"
+
+
+def _table(report: Report) -> list[str]:
+    if not report.coverage:
+        return []
+    heading = ("LINE", "FUNCTION", "GRADIENT", "VERDICT")
+    rows = [(function.path, row) for function in report.coverage for row in _rows(function)]
+    columns = zip(heading, *(row for _, row in rows), strict=True)
+    line, name, gradient, _ = (min(max(map(len, cells)), _WIDEST_COLUMN) for cells in columns)
+    layout = f"  {{:>{line}}}  {{:<{name}}}  {{:<{gradient}}}  {{}}"
+    lines, last_path = [layout.format(*heading)], None
+    for path, row in rows:
+        lines += [path_text(path)] if path != last_path else []
+        lines.append(layout.format(*row))
+        last_path = path
+    return [*lines, ""]
+
+
+def _rows(function: FunctionCoverage) -> list[tuple[str, str, str, str]]:
+    verdicts = [(verdict.gradient, _verdict(verdict)) for verdict in function.gradients]
+    verdicts = verdicts or [("-", "no gradient found" if function.lowered else "not parsed")]
+    line, name = str(function.line), printable(function.function)
+    return [(line, name, printable(gradient), printable(text)) for gradient, text in verdicts]
+
+
+def _verdict(verdict: GradientCoverage) -> str:
+    return f"{verdict.status}: {verdict.cause}" if verdict.cause else verdict.status
+
+
+def _totals(report: Report) -> list[str]:
+    statuses, functions = _statuses(report), len(report.coverage)
+    gradients = statuses.total()
+    lowered = _share(sum(function.lowered for function in report.coverage), functions)
+    fine, found, unknown = (_share(statuses[status], gradients) for status in Status)
+    files = counted(len(report.files), "file")
+    return [
+        f"{counted(functions, 'backward function')} in {files}: {lowered} parsed in full.",
+        f"{counted(gradients, 'gradient')}: {fine} fine, {found} with a finding, "
+        f"{unknown} unknown.",
+    ]
+
+
+def _share(part: int, whole: int) -> str:
+    return f"{part:,} ({part / whole:.1%})" if whole else "0"
+
+
+def _statuses(report: Report) -> Counter[Status]:
+    return Counter(verdict.status for function in report.coverage for verdict in function.gradients)
+
+
+def _causes(report: Report) -> list[tuple[str, int]]:
+    verdicts = (verdict for function in report.coverage for verdict in function.gradients)
+    return Counter(v.cause for v in verdicts if v.status is Status.UNKNOWN).most_common()

@@ -1,0 +1,80 @@
+"""What applies to a file: the options of the run, laid over the nearest config."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from gradlint.config import Config, config_in
+from gradlint.diagnostics import Confidence
+from gradlint.findings import Finding
+from gradlint.index.walk import is_repository
+from gradlint.registry import all_rules, codes_of
+from gradlint.rule import Rule
+
+_CONFIDENCE_ORDER = list(Confidence)
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a caller asks for. None leaves a matter to the config."""
+
+    select: tuple[str, ...] | None = None
+    ignore: tuple[str, ...] = ()
+    min_confidence: Confidence | None = None
+    jobs: int | None = 1  # None is one for each core
+
+
+class Settings:
+    def __init__(self, options: Options, fixed: Config | None = None) -> None:
+        """A `fixed` config applies to every file, and no other is looked for."""
+        self.options = options
+        self._select = None if options.select is None else codes_of(options.select)
+        self._ignore = codes_of(options.ignore)
+        self._fixed = fixed
+        self._chains: dict[Path, tuple[Config, ...]] = {}
+
+    def config(self, path: Path) -> Config:
+        chain = self._chain(path.parent)
+        return chain[-1] if chain else Config()
+
+    def excludes(self, path: Path) -> bool:
+        """The outer configs count too: a vendored project may bring one of its own."""
+        return any(c.exclude and c.exclude.match(path) for c in self._chain(path.parent))
+
+    def rules(self, path: Path) -> list[Rule]:
+        config = self.config(path)
+        selected, ignored = self._select, self._ignore
+        if selected is None:
+            selected, ignored = config.select, ignored | config.ignore
+        return [
+            rule
+            for rule in all_rules()
+            if (selected is None or rule.code in selected) and rule.code not in ignored
+        ]
+
+    def enables(self, code: str, path: Path) -> bool:
+        if self.excludes(path) or all(rule.code != code for rule in self.rules(path)):
+            return False
+        ignores = self.config(path).per_path_ignores
+        return not any(code in codes and patterns.match(path) for patterns, codes in ignores)
+
+    def shows(self, finding: Finding) -> bool:
+        least = self.options.min_confidence or self.config(finding.path).min_confidence
+        is_sure = _CONFIDENCE_ORDER.index(finding.confidence) <= _CONFIDENCE_ORDER.index(least)
+        return is_sure and self.enables(finding.rule, finding.path)
+
+    def _chain(self, directory: Path) -> tuple[Config, ...]:
+        """The configs from the top of the repository down to this directory."""
+        if self._fixed:
+            return (self._fixed,)
+        if directory not in self._chains:
+            outer = () if is_top(directory) else self._chain(directory.parent)
+            own = config_in(directory)
+            self._chains[directory] = (*outer, own) if own else outer
+        return self._chains[directory]
+
+
+def is_top(directory: Path) -> bool:
+    """Whether the search for a config or a baseline ends here."""
+    return directory == directory.parent or is_repository(directory)
