@@ -1,0 +1,128 @@
+"""`#if` and its kin. Arms that are whole statements are all kept; otherwise the first one is."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from gradlint.frontends.cpp.limits import MAX_NESTING
+
+_OPENERS = ("if", "ifdef", "ifndef")
+_ALTERNATIVES = ("elif", "elifdef", "elifndef", "else", "never")
+_DEFINED = re.compile(r"defined(?: ?\( ?(\w+) ?\)| (\w+))")
+_NEGATED = re.compile(r"! ?(\w+|defined\(\w+\))")
+_CONTINUES_STATEMENT = re.compile(rb"\s*+(?:else\b|catch\b|[.,<>=?|&)]|->|:(?!:))")
+_BRACE = re.compile(rb"\s*+\{")
+
+
+@dataclass(slots=True)
+class Arm:
+    """`condition` is None for the arm that is taken if no earlier one is."""
+
+    condition: str | None
+    negated: bool
+    directive: tuple[int, int]
+    live: bool
+    end: int = 0
+
+    @property
+    def start(self) -> int:
+        return self.directive[1]
+
+
+@dataclass(slots=True)
+class Conditional:
+    start: int
+    arms: list[Arm] = field(default_factory=list)
+    decided: bool = False  # no further arm can be taken
+
+
+class ConditionalStack:
+    """Follows the directives of a file in order, and blanks the arms that are not to be read."""
+
+    def __init__(self, text: bytearray) -> None:
+        self._text = text
+        self._open: list[Conditional] = []
+        self._kept: list[Conditional] = []
+
+    @property
+    def live(self) -> bool:
+        return not self._open or self._open[-1].arms[-1].live
+
+    def feed(self, kind: str, argument: str, start: int, end: int) -> None:
+        if kind in _OPENERS:
+            self._open.append(Conditional(start, decided=not self.live))
+            self._open_arm(kind, argument, start, end)
+        elif self._open and kind in _ALTERNATIVES:
+            self._open[-1].arms[-1].end = start
+            self._open_arm(kind, argument, start, end)
+        elif self._open and kind == "endif":
+            self._close(start)
+
+    def finish(self) -> list[Conditional]:
+        while self._open:
+            self._close(len(self._text))
+        return sorted(self._kept, key=lambda conditional: conditional.start)
+
+    def _open_arm(self, kind: str, argument: str, start: int, end: int) -> None:
+        conditional = self._open[-1]
+        condition, negated = _condition(kind, argument)
+        live = not conditional.decided and condition != "0"
+        conditional.decided |= condition is None
+        conditional.arms.append(Arm(condition, negated, (start, end), live))
+
+    def _close(self, end: int) -> None:
+        conditional = self._open.pop()
+        conditional.arms[-1].end = end
+        if not self.live or len(self._open) > MAX_NESTING:
+            return
+        for arm in conditional.arms:
+            if not arm.live:
+                self._blank(arm)
+        arms = conditional.arms = [arm for arm in conditional.arms if arm.live]
+        if not arms or arms[0].condition is None:
+            return
+        if self._holds_statements(arms, end):
+            self._kept.append(conditional)
+        else:
+            for arm in arms[1:]:
+                self._blank(arm)
+
+    def _blank(self, arm: Arm) -> None:
+        if arm.start < arm.end:
+            self._text[arm.start : arm.end] = b" " * (arm.end - arm.start)
+
+    def _holds_statements(self, arms: list[Arm], end: int) -> bool:
+        text = self._text
+        window = end + 4096  # a run of blanked directives must not be rescanned for each of them
+        if _CONTINUES_STATEMENT.match(text, end, window):
+            return False
+        # A macro call needs no semicolon, but `f(a)` before a brace is a header.
+        endings = b";}" if _BRACE.match(text, end, window) else b";})"
+        for arm in arms:
+            body = text[arm.start : arm.end].strip()
+            if body and (
+                body[-1] not in endings
+                or body.count(b"{") != body.count(b"}")
+                or body.count(b"(") != body.count(b")")
+                or body.find(b"}") < body.find(b"{")
+                or _CONTINUES_STATEMENT.match(body)
+            ):
+                return False
+        return True
+
+
+def _condition(kind: str, argument: str) -> tuple[str | None, bool]:
+    """One spelling for each test, and whether it is negated."""
+    if kind in ("else", "never"):
+        return None if kind == "else" else "0", False
+    text = " ".join(argument.replace("\\", " ").split())
+    if kind.endswith("def"):
+        return f"defined({text})", kind.endswith("ndef")
+    if text in ("1", "true"):
+        return None, False
+    if text in ("0", "false", "(0)"):
+        return "0", False
+    text = _DEFINED.sub(lambda match: f"defined({match[1] or match[2]})", text)
+    negated = _NEGATED.fullmatch(text)
+    return (negated[1], True) if negated and negated[1] != "0" else (text, False)

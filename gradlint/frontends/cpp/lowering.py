@@ -1,0 +1,181 @@
+"""Lowering of ranges of tokens: the hub through which statements and expressions nest."""
+
+from __future__ import annotations
+
+from gradlint import ir
+from gradlint.frontends.cpp import declarations, expressions, literals
+from gradlint.frontends.cpp import words as kinds
+from gradlint.frontends.cpp.declarations import Head
+from gradlint.frontends.cpp.limits import MAX_NESTING, TOO_NESTED
+from gradlint.frontends.cpp.masking import Code
+from gradlint.frontends.cpp.normalise import Normalised
+from gradlint.frontends.cpp.statements import Statements
+from gradlint.frontends.cpp.tokens import ParseError, Range, Tokens
+from gradlint.outline import UnreadableError
+
+
+class _Depth:
+    def __init__(self) -> None:
+        self._level = 0
+
+    def __enter__(self) -> None:
+        if self._level >= MAX_NESTING:
+            raise UnreadableError(TOO_NESTED)
+        self._level += 1
+
+    def __exit__(self, *exception: object) -> None:
+        self._level -= 1
+
+
+class Lowering:
+    def __init__(self, tokens: Tokens) -> None:
+        self.tokens = tokens
+        self._depth = _Depth()
+        self._statements = Statements(self)
+
+    @classmethod
+    def of(cls, code: Code, start: int, end: int) -> Lowering:
+        """For a range of bytes."""
+        return cls(Tokens.read(code, code.text, start, end))
+
+    def nested(self) -> _Depth:
+        return self._depth
+
+    def statements(self, start: int, end: int) -> ir.Body:
+        return self._statements.body(start, end)
+
+    def expression(self, start: int, end: int) -> ir.Expr:
+        tokens = self.tokens
+        if start >= end:
+            raise ParseError
+        if end == start + 1:
+            if (value := literals.literal(tokens, start)) is not None:
+                return value
+            if not kinds.is_identifier(tokens.words[start]):
+                raise ParseError
+            return ir.Name(tokens.span(start, end), tokens.words[start])
+        with self._depth:
+            normalised = Normalised(self, start, end)
+        return expressions.lower(tokens.code.source, normalised)
+
+    def expressions(self, start: int, end: int) -> tuple[ir.Expr, ...]:
+        """A list, which may end in a comma. Designators (`.x = `) are dropped."""
+        words = self.tokens.words
+        items = []
+        for first, last in self.tokens.split(start, end):
+            if words[first] == ".":
+                first += 3 if words[first + 2] == "=" else 2
+            if first < end:
+                items.append(self.expression(first, last))
+        return tuple(items)
+
+    def braced_list(self, opener: int) -> ir.Sequence:
+        closer = self.tokens.group_end(opener, "{")
+        items = self.expressions(opener + 1, closer)
+        return ir.Sequence(self.tokens.span(opener, closer + 1), items)
+
+    def names(self, start: int, end: int) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(filter(kinds.is_identifier, self.tokens.words[start:end])))
+
+    def is_block(self, opener: int, *, in_macro: bool) -> bool:
+        """Whether braces hold statements rather than a list."""
+        tokens = self.tokens
+        words = tokens.words
+        closer = tokens.after(opener) - 1
+        first = words[opener + 1]
+        if first in kinds.STATEMENT_KEYWORDS or tokens.find((";",), opener + 1, closer) < closer:
+            return True
+        if not in_macro:
+            return False
+        if first == "}":
+            return words[closer + 1] == ")"
+        if first != "[" and ";" in words[opener:closer]:
+            return True
+        is_list = tokens.find((",",), opener + 1, closer) < closer
+        return kinds.is_macro(first) and words[opener + 2] == "(" and not is_list
+
+    def macro_arguments(self, opener: int) -> tuple[ir.Expr, ...]:
+        tokens = self.tokens
+        parts: list[Range] = []
+        unfinished: int | None = None  # raw statements, cut short by a comma of their own
+        for start, end in tokens.split(opener + 1, tokens.group_end(opener, "(")):
+            if tokens.find((";",), start, end) < end:
+                if unfinished is not None:
+                    start = parts[unfinished][0]
+                    del parts[unfinished:]
+                unfinished = None if tokens.words[end - 1] in (";", "}") else len(parts)
+            parts.append((start, end))
+        return tuple([self.macro_argument(*part) for part in parts])
+
+    def macro_argument(self, start: int, end: int) -> ir.Expr:
+        """Statements, a type, an expression, or a mere operator."""
+        tokens = self.tokens
+        words = tokens.words
+        start += words[start] == "##"
+        span = tokens.span(start, end)
+        if start >= end or (end == start + 1 and not words[start][-1].isalnum()):
+            return self._lone_token(start, end)
+        if words[start] == "{" and tokens.after(start) == end:
+            if self.is_block(start, in_macro=True):
+                return ir.MacroBlock(span, self.statements(start + 1, end - 1))
+            return self.braced_list(start)
+        if self._is_statements(start, end):
+            return ir.MacroBlock(span, self.statements(start, end))
+        head = Head.scan(tokens, start, end)
+        if head.is_type(end) and head.names != [(start, end)]:
+            found = head.type(self)
+            return ir.Name(span, found.name, found.arguments)
+        try:
+            return self.expression(start, end)
+        except ParseError:
+            if "{" in words[start:end]:
+                raise
+            parts = [ir.Name(span, name) for name in self.names(start, end)]
+            return ir.Unknown(span, tuple(parts))
+
+    def _lone_token(self, start: int, end: int) -> ir.Expr:
+        try:
+            return self.expression(start, end)
+        except ParseError:
+            return ir.Unknown(self.tokens.span(start, end))
+
+    def _is_statements(self, start: int, end: int) -> bool:
+        tokens = self.tokens
+        words = tokens.words
+        if tokens.find((";",), start, end) < end:
+            return True
+        if words[start] in kinds.STATEMENT_KEYWORDS:
+            return end > start + 1 or words[start] in ("return", "break", "continue")
+        if kinds.is_macro(words[start]) and words[start + 1] == "(":
+            following = tokens.after(start + 1)
+            return following < end and (words[following] == "{" or kinds.is_word(words[following]))
+        head = Head.scan(tokens, start, end)
+        declares = head.end < end and words[head.end] == "=" and head.has_type
+        return declares and head.take_name(tokens) is not None
+
+    def lambda_function(self, start: int, body: int) -> ir.Function:
+        """Captures with initialisers open the body, as declarations."""
+        tokens = self.tokens
+        words = tokens.words
+        captures = []
+        index = tokens.group_end(start, "[")
+        for first, last in tokens.split(start + 1, index):
+            named = first + (words[first] == "&")
+            if named + 2 < last and words[named + 1] == "=":
+                declared = ir.Type("auto", reference=named > first)
+                value = self.expression(named + 2, last)
+                captures.append(ir.Declare(tokens.span(first, last), words[named], declared, value))
+        arrow = tokens.find(("->",), index + 1, body)
+        opener = tokens.find(("(",), index + 1, arrow)
+        while opener < arrow and declarations.skip_attribute(tokens, opener - 1) > opener:
+            opener = tokens.find(("(",), tokens.after(opener), arrow)
+        parameters: tuple[ir.Parameter, ...] = ()
+        if opener < arrow:
+            parameters = declarations.parameters(self, opener + 1, tokens.group_end(opener, "("))
+        return ir.Function(
+            tokens.span(start, index + 1),
+            "<lambda>",
+            parameters,
+            (*captures, *self.statements(body + 1, tokens.group_end(body, "{"))),
+            returns=declarations.type_or_value(self, arrow + 1, body) if arrow < body else None,
+        )

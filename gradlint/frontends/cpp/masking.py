@@ -1,0 +1,138 @@
+"""Blank out comments, the insides of literals and directives, so that brackets can be trusted.
+
+Nothing moves: an offset into the masked text is an offset into the source.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from gradlint.frontends.cpp.conditionals import Conditional, ConditionalStack
+from gradlint.source import Source, Span
+
+_COMMENT_OR_LITERAL = re.compile(
+    rb"""/(?:/(?:[^\n\\]++|\\.?)*+|\*.*?(?:\*/|\Z))
+    |"(?:(?:(?<=\WR")|(?<=\W[LuU]R")|(?<=u8R"))([^\s()\\"]{0,16})\(.*?(?:\)\1"|\Z)
+        |(?:[^"\\\n]++|\\.)*+"?)
+    |'(?:(?<![0-9a-fA-F]')|(?<=u8')|(?<=case'))(?:[^'\\\n]|\\.){1,10}'
+    """,
+    re.DOTALL | re.VERBOSE,
+)
+_DIRECTIVE = re.compile(rb"#[ \t]*+(\w*+)((?:[^\n\\]++|\\[ \t]*+\n?)*+)")
+_INCLUDED = re.compile(rb'\s*["<]([^">\n]+)[">]')
+_CONTINUATION = re.compile(rb"\\[ \t]*\n")
+_MERGE_MARKER = re.compile(rb"^(?:<{7}|={7}|\|{7}|>{7})(?: .*)?$", re.MULTILINE)
+_MERGE_DIRECTIVES = {b"<": "if", b"|": "never", b"=": "else", b">": "endif"}
+_JINJA_EVIDENCE = re.compile(rb"\{%[-+]?\s*(?:if|for|set|macro|include|import|extends|block)\b")
+_JINJA = re.compile(
+    rb"\{%[-+]?\s*+(\w*+)((?:(?!\{%).)*?)[-+]?%\}|\{#(?:(?!\{#).)*?#\}|\{\{[^{}]*+\}\}", re.DOTALL
+)
+# Stands for each byte of a template's `{{ placeholder }}`.
+PLACEHOLDER = "$"
+
+
+@dataclass(frozen=True, slots=True)
+class Directive:
+    start: int
+    end: int
+    kind: str
+    argument: int  # where the text after the keyword starts
+
+
+@dataclass(eq=False)
+class Code:
+    """A masked source. Texts are Latin-1, so that a character is a byte of the source."""
+
+    source: Source
+    text: str
+    # Only `#define` lines are read from this, which keeps the directives.
+    define_text: str
+    includes: list[str] = field(default_factory=list)
+    defines: list[Directive] = field(default_factory=list)
+    # Conditionals of which no live arm was blanked, by position.
+    conditionals: list[Conditional] = field(default_factory=list)
+    problems: list[tuple[Span, str]] = field(default_factory=list)
+
+    def span(self, start: int, end: int) -> Span:
+        return Span(self.source, start, end)
+
+
+def mask(source: Source) -> Code:
+    data = _COMMENT_OR_LITERAL.sub(_blank_comment_or_literal, source.data)
+    text = bytearray(data)
+    code = Code(source, "", "")
+    directives = _template_tags(text, code) + _merge_markers(text, code) + _directives(text)
+    directives.sort(key=lambda directive: directive.start)
+    code.define_text = _CONTINUATION.sub(_blank, text).decode("latin-1")
+    for directive in directives:
+        text[directive.start : directive.end] = b" " * (directive.end - directive.start)
+
+    stack = ConditionalStack(text)
+    for directive in directives:
+        if directive.kind == "define":
+            if stack.live:
+                code.defines.append(directive)
+        elif directive.kind == "include":
+            if stack.live and (match := _INCLUDED.match(source.data, directive.argument)):
+                code.includes.append(match[1].decode(errors="replace"))
+        else:
+            argument = data[directive.argument : directive.end].decode(errors="replace")
+            stack.feed(directive.kind, argument, directive.start, directive.end)
+    code.conditionals = stack.finish()
+    code.text = _CONTINUATION.sub(_blank, text).decode("latin-1")
+    return code
+
+
+def _blank(match: re.Match[bytes]) -> bytes:
+    return b" " * len(match[0])
+
+
+def _blank_comment_or_literal(match: re.Match[bytes]) -> bytes:
+    found = match[0]
+    quote = found[:1]
+    if quote == b"/":
+        return b" " * len(found)
+    return quote + b" " * (len(found) - 2) + quote if len(found) > 1 else b" "
+
+
+def _directives(text: bytearray) -> list[Directive]:
+    found = []
+    position = 0
+    while (start := text.find(b"#", position)) >= 0:
+        before = start
+        while before and text[before - 1] in b" \t":
+            before -= 1
+        position = start + 1
+        if text[before - 1 : before] in (b"", b"\n") and (match := _DIRECTIVE.match(text, start)):
+            position = match.end()
+            found.append(Directive(start, position, match[1].decode(), match.start(2)))
+    return found
+
+
+def _merge_markers(text: bytearray, code: Code) -> list[Directive]:
+    """The sides of a conflict are read as the arms of a conditional."""
+    if b"<<<<<<<" not in text:
+        return []
+    found = []
+    for match in _MERGE_MARKER.finditer(bytes(text)):
+        kind = _MERGE_DIRECTIVES[match[0][:1]]
+        found.append(Directive(*match.span(), kind, match.start()))
+        if kind == "if":
+            code.problems.append((code.span(*match.span()), "unresolved merge conflict"))
+    return found
+
+
+def _template_tags(text: bytearray, code: Code) -> list[Directive]:
+    """Jinja's `if` is read as a conditional. A statement with a placeholder stays unparsed."""
+    if not (evidence := _JINJA_EVIDENCE.search(text)):
+        return []
+    reason = "Jinja template: code with placeholders is not read"
+    code.problems.append((code.span(*evidence.span()), reason))
+    found = []
+    for match in _JINJA.finditer(bytes(text)):
+        filler = PLACEHOLDER if match[0].startswith(b"{{") else " "
+        text[match.start() : match.end()] = filler.encode() * len(match[0])
+        if match[1] in (b"if", b"elif", b"else", b"endif"):
+            found.append(Directive(match.start(), match.end(2), match[1].decode(), match.start(2)))
+    return found

@@ -1,0 +1,413 @@
+"""Statements. Brackets alone give their structure, so one that does not parse costs only itself."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from gradlint import ir
+from gradlint.frontends.cpp import declarations, switches
+from gradlint.frontends.cpp import words as kinds
+from gradlint.frontends.cpp.conditionals import Conditional
+from gradlint.frontends.cpp.declarations import Head
+from gradlint.frontends.cpp.limits import MAX_EXPRESSION_DEPTH
+from gradlint.frontends.cpp.masking import PLACEHOLDER
+from gradlint.frontends.cpp.tokens import ParseError
+from gradlint.outline import UnreadableError
+
+if TYPE_CHECKING:
+    from gradlint.frontends.cpp.lowering import Lowering
+
+# The statements that were read, and the index after them.
+Parsed = tuple[list[ir.Stmt], int]
+
+_LOCAL_TYPES = ("struct", "class", "union", "enum")
+_ASSEMBLY = ("asm", "__asm__", "__asm")
+
+
+class Statements:
+    def __init__(self, lowering: Lowering) -> None:
+        self._lowering = lowering
+        self._tokens = lowering.tokens
+        self._words = lowering.tokens.words
+        self._conditionals = self._find_conditionals()
+
+    def _find_conditionals(self) -> dict[int, list[Conditional]]:
+        """By the first token after the `#if`; the outermost is last."""
+        tokens = self._tokens
+        found: dict[int, list[Conditional]] = {}
+        if tokens.text is not tokens.code.text:
+            return found
+        conditionals = tokens.code.conditionals
+        first = bisect_left(conditionals, tokens.starts[0], key=lambda each: each.start)
+        last = bisect_left(conditionals, tokens.ends[-1], key=lambda each: each.start)
+        for conditional in reversed(conditionals[first:last]):
+            index = self._index_at(conditional.start)
+            if self._index_at(conditional.arms[-1].end) > index:
+                found.setdefault(index, []).append(conditional)
+        return found
+
+    def _index_at(self, offset: int) -> int:
+        return bisect_left(self._tokens.starts, offset, hi=self._tokens.count)
+
+    def body(self, start: int, end: int) -> ir.Body:
+        return switches.without_labels(self._sequence(start, end))
+
+    def _sequence(self, start: int, end: int) -> list[ir.Stmt]:
+        found: list[ir.Stmt] = []
+        with self._lowering.nested():
+            while start < end:
+                statements, start = self._statement(start, end)
+                found += statements
+        return found
+
+    def _substatement(self, start: int, end: int) -> tuple[ir.Body, int]:
+        """The body of a branch or a loop. In a `#define` it may be missing."""
+        if start >= end:
+            return (), end
+        if self._words[start] == "{" and start not in self._conditionals:
+            closer = self._tokens.group_end(start, "{")
+            return self.body(start + 1, closer), closer + 1
+        with self._lowering.nested():
+            statements, stop = self._statement(start, end)
+        return switches.without_labels(statements), stop
+
+    def _statement(self, start: int, end: int) -> Parsed:
+        if start in self._conditionals and (parsed := self._conditional(start, end)):
+            return parsed
+        try:
+            return _KEYWORDS.get(self._words[start], Statements._other)(self, start, end)
+        except ParseError:
+            stop = self._recovery_point(start, end)
+            return [self._unparsed(start, stop)], stop
+
+    def _recovery_point(self, start: int, end: int) -> int:
+        tokens, words = self._tokens, self._words
+        for index in tokens.outermost(start, end):
+            stop = tokens.after(index)
+            ends_block = words[index] == "{" and kinds.is_word(words[stop])
+            if (words[index] == ";" or ends_block) and words[stop] not in ("else", "catch"):
+                return min(stop, end)
+        return end
+
+    def _unparsed(self, start: int, end: int) -> ir.Unparsed:
+        return ir.Unparsed(self._tokens.span(start, end), self._lowering.names(start, end))
+
+    def _conditional(self, start: int, end: int) -> Parsed | None:
+        """`#if` with whole statements in its arms is a branch on an opaque name."""
+        pending = self._conditionals[start]
+        conditional = pending.pop()
+        if not pending:
+            del self._conditionals[start]
+        stop = self._index_at(conditional.arms[-1].end)
+        if stop > end:
+            return None
+        arms = conditional.arms
+        bodies = [self._sequence(self._index_at(a.start), self._index_at(a.end)) for a in arms]
+        if any(map(switches.has_labels, bodies)):
+            return [statement for body in bodies for statement in body], stop
+        _check_chain(len(arms))
+        result: list[ir.Stmt] = []
+        for arm, body in zip(reversed(arms), reversed(bodies), strict=True):
+            if arm.condition is None:
+                result = body
+                continue
+            span = self._tokens.code.span(*arm.directive)
+            condition: ir.Expr = ir.Name(span, f"#if {arm.condition}")
+            if arm.negated:
+                condition = ir.Unary(span, "not", condition)
+            whole = self._tokens.code.span(arm.directive[0], self._tokens.ends[stop - 1])
+            result = [ir.If(whole, condition, tuple(body), tuple(result))]
+        return result, stop
+
+    def _block(self, start: int, end: int) -> Parsed:
+        closer = self._tokens.group_end(start, "{")
+        body = self.body(start + 1, closer)
+        return [ir.Block(self._tokens.span(start, closer + 1), body)], closer + 1
+
+    def _head(self, opener: int) -> tuple[list[ir.Stmt], ir.Expr, int]:
+        """`(setup; condition)`: its declarations, the condition, and the index after it."""
+        closer = self._tokens.group_end(opener, "(")
+        semicolon = self._tokens.find((";",), opener + 1, closer)
+        setup = self._simple(opener + 1, semicolon) if semicolon < closer else []
+        declared, condition = self._condition(
+            semicolon + 1 if semicolon < closer else opener + 1, closer
+        )
+        return setup + declared, condition, closer + 1
+
+    def _condition(self, start: int, end: int) -> tuple[list[ir.Stmt], ir.Expr]:
+        span = self._tokens.span(start, end)
+        try:
+            self._reject_placeholders(start, end)
+            if self._tokens.find(("=",), start, end) < end:
+                declared = declarations.variables(self._lowering, start, end)
+                if declared and isinstance(declared[0], ir.Declare):
+                    return declared, ir.Name(span, declared[0].name)
+            return [], self._lowering.expression(start, end)
+        except ParseError:
+            return [self._unparsed(start, end)], ir.Unknown(span)
+
+    def _scoped(self, setup: list[ir.Stmt], statement: ir.Stmt) -> list[ir.Stmt]:
+        return [ir.Block(statement.span, (*setup, statement)) if setup else statement]
+
+    def _if(self, start: int, end: int) -> Parsed:
+        """A chain of `else if` is read in a loop, since it can be long."""
+        words = self._words
+        branches = []
+        otherwise: ir.Body = ()
+        index = start
+        while True:
+            start = index
+            setup, condition, index = self._head(index + 1 + (words[index + 1] != "("))
+            then, index = self._substatement(index, end)
+            branches.append((start, setup, condition, then))
+            if index >= end or words[index] != "else":
+                break
+            index += 1
+            if words[index] != "if" or index in self._conditionals:
+                otherwise, index = self._substatement(index, end)
+                break
+        _check_chain(len(branches))
+        for start, setup, condition, then in reversed(branches):
+            branch = ir.If(self._tokens.span(start, index), condition, then, otherwise)
+            otherwise = tuple(self._scoped(setup, branch))
+        return list(otherwise), index
+
+    def _while(self, start: int, end: int) -> Parsed:
+        setup, condition, index = self._head(start + 1)
+        body, index = self._substatement(index, end)
+        span = self._tokens.span(start, index)
+        return [ir.Loop(span, tuple(setup), condition, tuple(setup), body)], index
+
+    def _do(self, start: int, end: int) -> Parsed:
+        body, index = self._substatement(start + 1, end)
+        if self._words[index] != "while":
+            raise ParseError
+        step, condition, stop = self._head(index + 1)
+        stop += stop < end and self._words[stop] == ";"
+        span = self._tokens.span(start, stop)
+        if not isinstance(condition, ir.Constant) or condition.value:
+            return [ir.Loop(span, (), condition, tuple(step), body)], stop
+        # `do { ... } while (0)` runs once.
+        if {"break", "continue"}.isdisjoint(self._words[start:index]):
+            return [ir.Block(span, body)], stop
+        return [ir.Loop(span, (), None, (), (*body, ir.Break(condition.span)))], stop
+
+    def _for(self, start: int, end: int) -> Parsed:
+        tokens = self._tokens
+        closer = tokens.group_end(start + 1, "(")
+        parts = tokens.split(start + 2, closer, ";")
+        if len(parts) != 3:
+            return self._for_each(start, closer, end)
+        setup = self._simple(*parts[0])
+        condition = None
+        if parts[1][0] < parts[1][1]:
+            declared, condition = self._condition(*parts[1])
+            setup += declared
+        step = [each for part in tokens.split(*parts[2]) for each in self._simple(*part)]
+        body, stop = self._substatement(closer + 1, end)
+        return [ir.Loop(tokens.span(start, stop), tuple(setup), condition, tuple(step), body)], stop
+
+    def _for_each(self, start: int, closer: int, end: int) -> Parsed:
+        tokens, lowering = self._tokens, self._lowering
+        colon = tokens.find((":",), start + 2, closer)
+        head = Head.scan(tokens, start + 2, colon)
+        self._reject_placeholders(start, closer)
+        target: ir.Expr
+        if (named := head.take_name(tokens)) is not None and head.end == colon:
+            target = lowering.expression(named, named + 1)
+        else:
+            target = declarations.bound_names(lowering, head.end)
+        iterable = lowering.expression(colon + 1, closer)
+        body, stop = self._substatement(closer + 1, end)
+        return [ir.ForEach(tokens.span(start, stop), target, iterable, body)], stop
+
+    def _switch(self, start: int, end: int) -> Parsed:
+        setup, subject, opener = self._head(start + 1)
+        closer = self._tokens.group_end(opener, "{")
+        hoisted, cases = switches.cases(self._sequence(opener + 1, closer))
+        switch = ir.Switch(self._tokens.span(start, closer + 1), subject, cases)
+        return self._scoped(setup + hoisted, switch), closer + 1
+
+    def _label(self, start: int, end: int) -> Parsed:
+        colon = self._tokens.find((":", ";"), start, end)
+        if colon == end or self._words[colon] != ":":
+            raise ParseError
+        value = None
+        if self._words[start] == "case":
+            value = self._lowering.macro_argument(start + 1, colon)
+        return [switches.Label(self._tokens.span(start, colon + 1), value)], colon + 1
+
+    def _try(self, start: int, end: int) -> Parsed:
+        tokens = self._tokens
+        body, index = self._substatement(start + 1, end)
+        handlers = []
+        while index < end and self._words[index] == "catch":
+            handler, stop = self._substatement(tokens.group_end(index + 1, "(") + 1, end)
+            handlers.append(ir.Block(tokens.span(index, stop), handler))
+            index = stop
+        return [ir.Try(tokens.span(start, index), body, tuple(handlers))], index
+
+    def _jump(self, start: int, end: int) -> Parsed:
+        word = self._words[start]
+        semicolon = self._tokens.find((";",), start, end)
+        span = self._tokens.span(start, semicolon)
+        statement: ir.Stmt
+        if word == "return":
+            self._reject_placeholders(start, semicolon)
+            has_value = semicolon > start + 1
+            value = self._lowering.expression(start + 1, semicolon) if has_value else None
+            statement = ir.Return(span, value)
+        elif word == "throw":
+            statement = ir.Abort(span)
+        elif word == "goto" or semicolon > start + 1:
+            raise ParseError
+        else:
+            statement = ir.Break(span) if word == "break" else ir.Continue(span)
+        return [statement], min(semicolon + 1, end)
+
+    def _other(self, start: int, end: int) -> Parsed:
+        tokens, words = self._tokens, self._words
+        word, following = words[start], words[start + 1]
+        if word == ";":
+            return [], start + 1
+        if word in ("_Pragma", "__pragma") or word == following == "[":
+            return [], declarations.skip_attribute(tokens, start)
+        if kinds.is_identifier(word) and start + 1 < end:
+            if following == ":":
+                return [], start + 2  # a label: the `goto` is what stays unparsed
+            if parsed := self._macro(start, end):
+                return parsed
+        semicolon = tokens.find((";",), start, end)
+        stop = self._recovery_point(start, semicolon) if word in ("else", "catch") else semicolon
+        return self._simple(start, stop), min(stop + (stop == semicolon), end)
+
+    def _macro(self, start: int, end: int) -> Parsed | None:
+        """A macro that heads a statement, or that needs no semicolon."""
+        tokens, words, lowering = self._tokens, self._words, self._lowering
+        word = words[start]
+        called = words[start + 1] == "("
+        index = tokens.after(start + 1) if called else start + 1
+        following = words[index]
+        if index >= end or declarations.skip_attribute(tokens, start) > start:
+            return None
+        if following == "{":
+            heads = called or lowering.is_block(index, in_macro=False)
+            if not heads:
+                return None
+        elif not self._follows_macro(start, index):
+            return None
+        elif not called:
+            if "_" not in word or not (tokens.starts_line(index) or following in kinds.KEYWORDS):
+                return None
+            heads = False
+        else:
+            heads = not tokens.starts_line(index) or tokens.column(index) > tokens.column(start)
+            heads &= not kinds.is_macro(following) or tokens.starts_line(index)
+            heads &= following not in ("case", "default", "break", "else")
+        self._reject_placeholders(start, index)
+        function = ir.Name(tokens.span(start, start + 1), word)
+        arguments = lowering.macro_arguments(start + 1) if called else ()
+        if heads and (following == "{" or not any(type(a) is ir.MacroBlock for a in arguments)):
+            body, stop = self._substatement(index, end)
+            arguments += (ir.MacroBlock(tokens.span(index, stop), body, trailing=True),)
+            index = stop
+        span = tokens.span(start, index)
+        value = ir.Call(span, function, arguments) if called or arguments else function
+        return [ir.Evaluate(span, value)], index
+
+    def _follows_macro(self, start: int, index: int) -> bool:
+        """Whether a new statement starts at `index`, so that what is before it is a macro."""
+        name, word = self._words[start], self._words[index]
+        called = index > start + 1
+        if not kinds.is_word(word):
+            is_prefix = word in ("*", "++", "--", "::")
+            return is_prefix and called and kinds.is_macro(name) and self._tokens.starts_line(index)
+        if word in ("and", "or") or name in declarations.DECLTYPE:
+            return False
+        return kinds.is_macro(name) or (called and self._tokens.starts_line(index))
+
+    def _reject_placeholders(self, start: int, end: int) -> None:
+        tokens = self._tokens
+        if tokens.text.find(PLACEHOLDER * 4, tokens.starts[start], tokens.ends[end - 1]) < 0:
+            return
+        index = start
+        while index < end:  # the statements of an inner block answer for themselves
+            if PLACEHOLDER in self._words[index]:
+                raise ParseError
+            is_block = self._words[index] == "{" and self._lowering.is_block(index, in_macro=False)
+            index = tokens.after(index) if is_block else index + 1
+
+    def _simple(self, start: int, end: int) -> list[ir.Stmt]:
+        """A declaration or an expression, without its semicolon."""
+        if start >= end:
+            return []
+        try:
+            self._reject_placeholders(start, end)
+            return self._declaration_or_expression(start, end)
+        except ParseError:
+            return [self._unparsed(start, end)]
+
+    def _declaration_or_expression(self, start: int, end: int) -> list[ir.Stmt]:
+        tokens, lowering = self._tokens, self._lowering
+        word = self._words[start]
+        if word in ("using", "typedef"):
+            return [*declarations.alias(lowering, start, end)]
+        if word in ("static_assert", "namespace"):
+            return []
+        if word in _ASSEMBLY:
+            return self._assembly(start, end)
+        if word in _LOCAL_TYPES and (brace := tokens.find(("{", "="), start, end)) < end:
+            if self._words[brace] == "{" and tokens.after(brace) == end:
+                return []
+            if self._words[brace] == "{":
+                return self._variables_of_local_type(start, tokens.after(brace), end)
+        if (declared := declarations.variables(lowering, start, end)) is not None:
+            return declared
+        return [ir.Evaluate(tokens.span(start, end), lowering.expression(start, end))]
+
+    def _variables_of_local_type(self, start: int, index: int, end: int) -> list[ir.Stmt]:
+        """`union { ... } name;`"""
+        if index + 1 != end:
+            raise ParseError
+        declared = ir.Type(self._words[start])
+        return [ir.Declare(self._tokens.span(start, end), self._words[index], declared)]
+
+    def _assembly(self, start: int, end: int) -> list[ir.Stmt]:
+        """A call of `asm` on the operands, which stands for whatever it stores in its outputs."""
+        tokens = self._tokens
+        opener = tokens.find(("(",), start, end)
+        span = tokens.span(start, end)
+        operands = []
+        outputs: list[ir.Stmt] = []
+        for index in tokens.outermost(opener + 1, tokens.group_end(opener, "(")):
+            if self._words[index] == "(" and self._words[index - 1] == '""':
+                operand = self._lowering.expression(index + 1, tokens.group_end(index, "("))
+                if tokens.span(index - 1, index).text[1:2] in ("=", "+"):
+                    outputs.append(ir.Evaluate(span, ir.Assign(span, operand, ir.Unknown(span))))
+                else:
+                    operands.append(operand)
+        call = ir.Call(span, ir.Name(tokens.span(start, start + 1), "asm"), tuple(operands))
+        return [ir.Evaluate(span, call), *outputs]
+
+
+def _check_chain(length: int) -> None:
+    if length > MAX_EXPRESSION_DEPTH:
+        raise UnreadableError(
+            f"a chain of branches is longer than the limit of {MAX_EXPRESSION_DEPTH}"
+        )
+
+
+_KEYWORDS: dict[str, Callable[[Statements, int, int], Parsed]] = {
+    "{": Statements._block,
+    "if": Statements._if,
+    "while": Statements._while,
+    "do": Statements._do,
+    "for": Statements._for,
+    "switch": Statements._switch,
+    "case": Statements._label,
+    "default": Statements._label,
+    "try": Statements._try,
+    **dict.fromkeys(("return", "break", "continue", "throw", "goto"), Statements._jump),
+}
