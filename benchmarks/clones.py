@@ -22,10 +22,10 @@ class NoCloneError(BenchmarkError):
 
 
 def git(*arguments: str | Path) -> str:
-    done = subprocess.run(["git", *arguments], capture_output=True, text=True, check=False)
+    done = subprocess.run(["git", *arguments], capture_output=True, errors="replace")
     if done.returncode:
         raise GitError(f"git {' '.join(map(str, arguments))}: {done.stderr.strip()[-200:]}")
-    return done.stdout.strip()
+    return done.stdout.rstrip()
 
 
 def find_clone(clones: Path, repo: str) -> Path:

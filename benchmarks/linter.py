@@ -9,6 +9,8 @@ from pathlib import Path
 
 from .records import BenchmarkError, Record
 
+WHOLE_TREE_TIMEOUT = 1800
+
 
 class LintError(BenchmarkError):
     """The linter crashed, hung or printed something other than its JSON report."""
@@ -18,6 +20,7 @@ class LintError(BenchmarkError):
 class Gradlint:
     command: list[str]
     timeout: int = 300
+    accepts_internal_errors: bool = False
 
     def check(self, root: Path, *arguments: str) -> Record:
         return self._report("check", root, arguments)
@@ -33,12 +36,15 @@ class Gradlint:
             )
         except subprocess.TimeoutExpired as error:
             raise LintError(f"no answer in {self.timeout} s") from error
-        if done.returncode not in (0, 1):
-            raise LintError(f"exit {done.returncode}: {done.stderr.strip()[-200:]}")
+        ending = f"exit {done.returncode}: {done.stderr.strip()[-200:]}"
         try:
-            return dict(json.loads(done.stdout))
+            report = dict(json.loads(done.stdout))
         except ValueError as error:
-            raise LintError(f"no JSON report: {done.stderr.strip()[-200:]}") from error
+            raise LintError(f"no JSON report, {ending}") from error
+        accepted = self.accepts_internal_errors and report.get("internal_errors")
+        if done.returncode not in (0, 1) and not accepted:
+            raise LintError(ending)
+        return report
 
 
 def places_of(finding: Record) -> list[Record]:

@@ -67,7 +67,9 @@ def coverage_verdict(report: Record, site: Record) -> tuple[str, str]:
     is then theirs if they agree, and "ambiguous" if only some are fine.
     """
     gradients = gradients_of(report, site["backward_path"], site["backward"])
-    gradients = gradients or gradients_of(report, site["path"], site["function"])
+    if not gradients and site["function"] != "backward":
+        # Coverage may take the helper that holds the site for a backward function of its own.
+        gradients = gradients_of(report, site["path"], site["function"])
     named = [gradient for gradient in gradients if gradient["gradient"] == site["gradient"]]
     statuses = {gradient["status"] for gradient in named or gradients}
     words = "; ".join(

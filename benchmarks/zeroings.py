@@ -83,9 +83,9 @@ def candidates(text: str, python: bool) -> Iterator[tuple[int, str, str, bool]]:
         return
     for match in ZERO_FUNCTION.finditer(text):
         yield match.start(), match[0], "", True
-    functors = set(SET_CONSTANT_VARIABLE.findall(text))
-    for pattern in [MEMSET, SET_CONSTANT, *(rf"\b{name}(?=\()" for name in functors)]:
-        for match in re.finditer(pattern, text):
+    functors = [re.compile(rf"\b{name}(?=\()") for name in set(SET_CONSTANT_VARIABLE.findall(text))]
+    for pattern in [MEMSET, SET_CONSTANT, *functors]:
+        for match in pattern.finditer(text):
             end = end_of_arguments(text, match.end())
             if ZERO_ARGUMENT.search(text, match.end(), end):
                 # A memset whose status is checked must leave an expression behind.
