@@ -11,20 +11,19 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from gradlint.frameworks import read_tables
-from gradlint.index.search import ANGLES, COMMENT, GAP
+from gradlint.index.search import ANGLES, COMMENT, GAP, STRING
 from gradlint.source import Source, Span
 
-_STRING = rb'"(?:[^"\\\n]|\\.)*+"'
 _TOKEN = re.compile(
     rb"""R"(\w*)\((?s:.*?)\)\1"|%b|'(?:[^'\\]|\\.)'|%b|(?<=\w)%b|[][(){},]"""
-    % (_STRING, COMMENT, ANGLES)
+    % (STRING, COMMENT, ANGLES)
 )
 _QUOTED_NAME = re.compile(rb'%b(?:[A-Z_]+\s*\(\s*)?"\s*(?:\w+::)?(\w+)(?=[".(])' % GAP)
 _BARE_NAME = re.compile(rb"%b(?:\w+::)*(\w+)\s*," % GAP)
 _QUALIFIED_NAME = re.compile(rb"(?:\w+(?:%b)?::)*[A-Za-z_]\w*" % ANGLES)
 _ADDRESS = re.compile(rb"&\s*(?:::)?(%b)" % _QUALIFIED_NAME.pattern)
 _LAMBDA = re.compile(rb"\[[^][]*\]\s*[({]")
-_NOISE = re.compile(rb"%b|%b|^\s*#.*" % (_STRING, COMMENT), re.MULTILINE)
+_NOISE = re.compile(rb"%b|%b|^\s*#.*" % (STRING, COMMENT), re.MULTILINE)
 _TEMPLATE_ARGUMENTS = re.compile(ANGLES)
 _LOOKBACK = 80
 
@@ -84,13 +83,19 @@ class Site:
         enough = len(self.arguments) > max(self.form.function, 1)
         return self.arguments[self.form.function] if enough else None
 
+    def binds(self, offset: int) -> bool:
+        """Whether an offset lies in the argument that gives the function."""
+        if offset < self.bracket or self.target is None:
+            return False
+        return self.target[0] <= offset < self.target[1]
+
     @property
     def is_lambda(self) -> bool:
         return _LAMBDA.search(self._text(self.target)) is not None
 
     @property
     def function_name(self) -> str | None:
-        """The qualified name inside any casts and wrappers: `WRAP((type)&ns::f<T>)` gives `ns::f`."""
+        """The name inside any casts and wrappers: `WRAP((type)&ns::f<T>)` gives `ns::f`."""
         text = self._text(self.target)
         if address := _ADDRESS.search(_TEMPLATE_ARGUMENTS.sub(b"", text)):
             names = [address[1]]

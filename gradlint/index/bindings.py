@@ -10,6 +10,7 @@ from gradlint import ir
 from gradlint.index.binding_sites import Site, find_sites
 from gradlint.index.cpp import CppIndex
 from gradlint.index.files import Files, path_distance
+from gradlint.index.python_bindings import registered_functions
 from gradlint.index.search import NameTable
 from gradlint.outline import Definition, Statement, UnreadableError
 from gradlint.source import Language, Source, Span
@@ -30,6 +31,7 @@ class Bindings:
         self._cpp = cpp
         self.sites = cache(find_sites)
         self._table = NameTable(files, Language.CPP, self._bound_names, patience=30)
+        self._python_table = NameTable(files, Language.PYTHON, _operator_names, patience=0)
         self._bindings = cache(self._resolve)
         self.bound = lru_cache(maxsize=50_000)(self._find)
 
@@ -47,7 +49,21 @@ class Bindings:
         for site in sites:
             for binding in self._bindings(site):
                 unique.setdefault(binding.definition, binding)
-        return list(unique.values())
+        return list(unique.values()) or self._in_python(name, near)
+
+    def _in_python(self, name: str, near: Source) -> list[Binding]:
+        if near.language is not Language.PYTHON:
+            return []
+        sources = sorted(
+            self._python_table.files(name),
+            key=lambda source: (source is not near, path_distance(near.path, source.path)),
+        )
+        return [
+            Binding(function, function.span)
+            for source in sources
+            for function in self._files.context(source).functions
+            if (name, function.name) in registered_functions(source) and name in function.header
+        ]
 
     def _resolve(self, site: Site) -> list[Binding]:
         if site.target is None:
@@ -97,6 +113,10 @@ class Bindings:
                     continue
                 for root in code if isinstance(code, tuple) else (code,):
                     yield from ir.walk(root)
+
+
+def _operator_names(source: Source) -> list[bytes]:
+    return [operator.encode() for operator, _ in registered_functions(source)]
 
 
 def _scope(function: Definition) -> str:

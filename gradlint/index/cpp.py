@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache, partial
+from itertools import chain
 
 from gradlint import ir
 from gradlint.index import search
@@ -104,6 +105,30 @@ class CppIndex:
             return self._files.mentioning("operator", Language.CPP)
         return self._function_table.files(name.removeprefix("~"))
 
+    def defining_files(self, name: str) -> list[Source]:
+        """The files that may define a function, a class or a macro."""
+        others = [*self._class_table.files(name), *self._macro_table.files(name)]
+        return list(dict.fromkeys(self.function_files(name) + others))
+
+    def all_methods(self, class_name: str, near: Source) -> list[Definition]:
+        """The methods of the class that `near` defines, with those that its includers define."""
+        others = [s for s in self._owner_table.files(class_name) if self.includes(s, near)]
+        outlines = map(self._files.context, self._ordered(others, near))
+        return [f for outline in outlines for f in outline.functions if f.owner == class_name]
+
+    def lineage(self, class_name: str, near: Source) -> Iterator[dict[str, Source]]:
+        """The parents of a class, then theirs, and so on, each with the file that names it."""
+        generation, seen = {class_name: near}, {class_name}
+        while generation:
+            parents: dict[str, Source] = {}
+            for name, source in generation.items():
+                for parent, at in self._parents(name, source):
+                    if parent not in seen:
+                        parents.setdefault(parent, at)
+            seen.update(parents)
+            generation = parents
+            yield parents
+
     def _ordered(self, sources: Iterable[Source], near: Source) -> list[Source]:
         """`near` always counts, even if it is a file that searches pass over."""
         own = [near] if near.language is Language.CPP else []
@@ -133,14 +158,11 @@ class CppIndex:
         return [macro for outline in outlines for macro in outline.macros if macro.name == name]
 
     def _find_methods(self, class_name: str, name: str, near: Source) -> list[Definition]:
-        generation, seen = [(class_name, near)], {class_name}
-        while generation:
-            found = [m for owner, at in generation for m in self._own_methods(owner, name, at)]
-            if found:
+        for generation in chain([{class_name: near}], self.lineage(class_name, near)):
+            if found := [
+                m for cls, at in generation.items() for m in self._own_methods(cls, name, at)
+            ]:
                 return found
-            parents = [parent for owner, at in generation for parent in self._parents(owner, at)]
-            generation = [pair for pair in dict(parents).items() if pair[0] not in seen]
-            seen.update(owner for owner, _ in generation)
         return []
 
     def _own_methods(self, owner: str, name: str, near: Source) -> list[Definition]:

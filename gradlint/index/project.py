@@ -51,7 +51,7 @@ class Project:
         """The functions of other files whose analysis can lead into these, by qualified name."""
         from gradlint.index.callers import find_callers
 
-        return find_callers(self._files, self.cpp, self._bindings, sources)
+        return find_callers(self._files, self.cpp, self.python, self._bindings, sources)
 
     def preload(self, languages: Iterable[Language] = Language) -> None:
         """Do the work that covers the whole tree now, so that forked workers can share it."""

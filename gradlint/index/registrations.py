@@ -74,7 +74,7 @@ class Registry:
         if definition.source.language is not Language.CPP or definition.name not in self.names:
             return []
         named = self._naming(definition.name)
-        return [entry for entry in named if self._means(entry, definition)]
+        return [entry for entry in named if _fits(entry.function, definition)]
 
     def registered_by(self, statement: Statement) -> list[Registration]:
         """All the registrations of the operators that a statement adds to."""
@@ -182,12 +182,6 @@ class Registry:
             Registration(operator, key, name, name.span, is_backward, count, outputs, pairs, span)
             for key, name in _computing(merged)
         ]
-
-    def _means(self, entry: Registration, definition: Definition) -> bool:
-        """Whether a registration is about this function and not about a nearer namesake."""
-        if not _fits(entry.function, definition):
-            return False
-        return True
 
     def _results(self, value: ir.Expr) -> list[ir.Expr | None]:
         """What a lambda, or the function of that name, may return."""

@@ -83,6 +83,7 @@ def _nested(opening: bytes, closing: bytes, excluded: bytes, depth: int) -> byte
 
 
 COMMENT = rb"//[^\n]*+|/\*(?s:.){0,4000}?\*/"
+STRING = rb'"(?:[^"\\\n]|\\.)*+"'
 GAP = rb"(?:[\s\\]++|%b)*+" % COMMENT
 PARENTHESES = _nested(rb"\(", rb"\)", b";", 4)
 ANGLES = _nested(b"<", b">", b";{}", 4)

@@ -31,7 +31,9 @@ class _IgnoreFile:
     def verdict(self, path: str, is_directory: bool) -> bool | None:
         relative = path[self.prefix_length :].replace(os.sep, "/")
         for pattern, ignores, directories_only in self.patterns:
-            if (is_directory or not directories_only) and pattern.match(relative):
+            match = pattern.match(relative) if is_directory or not directories_only else None
+            # pathspec sets a group if it matched only a parent, which the walk has judged already.
+            if match and match.lastgroup is None:
                 return ignores
         return None
 
@@ -97,11 +99,11 @@ def _walk(top: str, inherited: _Ignores, on_error: ErrorHandler | None) -> Itera
 
 
 def _is_redundant_link(path: str, real_top: str) -> bool:
-    """Whether a link leads to a directory, or to a file that the walk finds anyway."""
+    """Whether a link leads to no file (a submodule may be absent), or to one the walk finds."""
     target = os.path.realpath(path)
-    if os.path.isdir(target):
+    if not os.path.isfile(target):
         return True
-    return os.path.isfile(target) and target.startswith(real_top) and bool(language_of(target))
+    return target.startswith(real_top) and language_of(target) is not None
 
 
 def _is_ignored(ignores: _Ignores, path: str, is_directory: bool) -> bool:

@@ -1,0 +1,40 @@
+"""The functions whose analysis can lead into given files: the call graph, walked backwards.
+
+The walk goes by identifier. It may find too much, which costs time, but should miss nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from gradlint.index.bindings import Bindings
+from gradlint.index.callers.cpp_users import CppUsers
+from gradlint.index.callers.leads import Reached
+from gradlint.index.callers.python_users import PythonUsers
+from gradlint.index.cpp import CppIndex
+from gradlint.index.files import Files
+from gradlint.index.python import PythonIndex
+from gradlint.source import Language, Source
+
+# A class, an import or a binding takes a step of its own, so this is more than the depth of calls.
+MAX_STEPS = 14
+
+
+def find_callers(
+    files: Files, cpp: CppIndex, python: PythonIndex, bindings: Bindings, sources: Iterable[Source]
+) -> dict[Source, frozenset[str]]:
+    reached = Reached(frozenset(sources))
+    users: dict[Language, CppUsers | PythonUsers] = {
+        Language.CPP: CppUsers(files, cpp, bindings, reached),
+        Language.PYTHON: PythonUsers(files, python, reached),
+    }
+    leads = {lead for source in reached.named for lead in users[source.language].exports(source)}
+    seen = set(leads)
+    for _ in range(MAX_STEPS):
+        leads = {
+            further
+            for language, finder in users.items()
+            for further in finder.follow([lead for lead in leads if lead.language is language])
+        } - seen
+        seen |= leads
+    return reached.by_source()

@@ -1,0 +1,99 @@
+"""What the search for callers follows, and what it has found."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cache
+from typing import TypeVar
+
+from gradlint.outline import ClassDefinition, Definition, Statement, Variable
+from gradlint.source import Language, Source
+
+Part = TypeVar("Part", Definition, ClassDefinition, Statement, Variable)
+
+_WORD_BYTES = re.compile(rb"[\w\x80-\xff]")
+_BLANK_ALL_BUT_WORDS = bytes(c if _WORD_BYTES.match(bytes([c])) else 32 for c in range(256))
+# Splitting a file into words costs about as much as this many searches of it.
+_FEW_WORDS = 24
+
+
+class Kind(Enum):
+    FUNCTION = auto()
+    METHOD = auto()
+    TYPE = auto()
+    MACRO = auto()
+    BINDING = auto()
+
+
+@dataclass(frozen=True)
+class Lead:
+    """A word by which code in `language` can reach something in `home`."""
+
+    word: str
+    kind: Kind
+    home: Source
+    language: Language
+    # If set, only the methods of this class count as users.
+    within: str = ""
+    # In Python: the way down ends in C++, which only backward code is followed into.
+    is_native: bool = False
+
+
+class Reached:
+    def __init__(self, named: frozenset[Source]) -> None:
+        self.named = named
+        self._functions: dict[Source, set[str]] = defaultdict(set)
+
+    def add(self, function: Definition) -> None:
+        if function.source not in self.named and not function.is_macro:
+            self._functions[function.source].add(function.qualified_name)
+
+    def by_source(self) -> dict[Source, frozenset[str]]:
+        sources = sorted(self._functions, key=lambda source: source.path)
+        return {source: frozenset(self._functions[source]) for source in sources}
+
+
+class WordSearch:
+    """Finds which of many words each file has."""
+
+    def __init__(self) -> None:
+        self.words = cache(_words)
+
+    def mentions(
+        self, leads: Collection[Lead], sources: Iterable[Source]
+    ) -> Iterator[tuple[Source, list[Lead]]]:
+        """Each file, with the leads that share one of its words."""
+        by_word: dict[bytes, list[Lead]] = defaultdict(list)
+        for lead in leads:
+            by_word[lead.word.encode()].append(lead)
+        wanted = frozenset(by_word)
+        for source in sources:
+            if len(wanted) > _FEW_WORDS or any(word in source.data for word in wanted):
+                for word in wanted & self.words(source):
+                    yield source, by_word[word]
+
+
+def _words(source: Source) -> frozenset[bytes]:
+    return frozenset(source.data.translate(_BLANK_ALL_BUT_WORDS).split())
+
+
+def occurrences(word: str, data: bytes) -> Iterator[int]:
+    text = word.encode()
+    start = data.find(text)
+    while start >= 0:
+        end = start + len(text)
+        if not (_WORD_BYTES.match(data, end) or (start and _WORD_BYTES.match(data, start - 1))):
+            yield start
+        start = data.find(text, end)
+
+
+def blanked(pattern: re.Pattern[bytes], data: bytes) -> bytes:
+    return pattern.sub(lambda match: b" " * len(match[0]), data)
+
+
+def around(offset: int, parts: Iterable[Part]) -> list[Part]:
+    return [part for part in parts if part.extent.offsets[0] <= offset < part.extent.offsets[1]]
