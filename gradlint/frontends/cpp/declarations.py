@@ -199,7 +199,7 @@ def variables(lowering: Lowering, start: int, end: int) -> list[ir.Stmt] | None:
     found: list[ir.Stmt] = []
     while True:
         stop = tokens.find((",",), index, end)
-        found.append(_declarator(lowering, declared, named, (start, stop), index))
+        found.append(declarator(lowering, declared, named, (start, stop), index))
         if stop == end:
             return found
         start = named = stop + 1
@@ -212,7 +212,7 @@ def variables(lowering: Lowering, start: int, end: int) -> list[ir.Stmt] | None:
         index = named + 1
 
 
-def _declarator(
+def declarator(
     lowering: Lowering, declared: ir.Type, named: int, whole: Range, index: int
 ) -> ir.Declare:
     tokens = lowering.tokens

@@ -66,7 +66,7 @@ class Layout:
             for offset in (self.qualified_name, self.parameters, self.body or self.extent[1])
         )
         closer = tokens.group_end(opener, "(")
-        if any(PLACEHOLDER * 4 in word for word in tokens.words[opener:closer]):
+        if self.code.is_template and PLACEHOLDER in "".join(tokens.words[opener:closer]):
             raise UnreadableError("its parameters hold a template placeholder")
         template_parameters, start = _template_parameters(lowering, named)
         colon = tokens.find((":",), closer + 1, brace)
@@ -171,7 +171,8 @@ def _macro_body(lowering: Lowering) -> ir.Body:
     is_block = first == "{" and lowering.is_block(0, in_macro=True)
     if not (is_block or first in STATEMENT_KEYWORDS or tokens.find((";",), 0, end) < end):
         try:
+            lowering.reject_placeholders(0, end)
             return (ir.Return(tokens.span(0, end), lowering.expression(0, end)),)
         except ParseError:
             pass  # a declaration, or macros that need no semicolons
-    return lowering.statements(0, end)
+    return lowering.statements(int(first == "else"), end)

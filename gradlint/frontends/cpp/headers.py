@@ -5,10 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from gradlint.frontends.cpp import words as kinds
-from gradlint.frontends.cpp.declarations import skip_attribute
+from gradlint.frontends.cpp.declarations import DECLTYPE
 from gradlint.frontends.cpp.tokens import Tokens
-
-CLASS_KEYS = ("struct", "class", "union", "enum")
 
 
 @dataclass(slots=True)
@@ -51,13 +49,13 @@ def scan(tokens: Tokens, index: int) -> Header:
             header.template = index = index + 1
         elif settled:
             pass
-        elif word in CLASS_KEYS:
+        elif word in kinds.CLASS_KEYS:
             if header.class_key is None:
                 header.class_key = index
         elif word == "(":
             _consider(tokens, header, Declarator(first, name, index))
         elif kinds.is_word(word):
-            if word == "decltype" or (word[0] == "_" and skip_attribute(tokens, index) > index + 1):
+            if word in DECLTYPE or (word in kinds.ATTRIBUTES and words[index + 1] == "("):
                 index += 1
             else:
                 name = index
@@ -79,7 +77,11 @@ def _has_function(tokens: Tokens, header: Header) -> bool:
     found = header.declarator
     if found is None or header.class_key is None:
         return found is not None
-    return found.made_by_macro or not kinds.is_macro(tokens.words[found.name])
+    return found.made_by_macro or not _is_attribute(tokens.words[found.name])
+
+
+def _is_attribute(word: str) -> bool:
+    return kinds.is_macro(word) or kinds.is_reserved(word)
 
 
 def _consider(tokens: Tokens, header: Header, candidate: Declarator) -> None:
@@ -98,6 +100,6 @@ def _consider(tokens: Tokens, header: Header, candidate: Declarator) -> None:
             return
         if word in kinds.ATTRIBUTES or word in kinds.FUNDAMENTAL_TYPES:
             return
-    is_attribute = kinds.is_macro(word) and words[tokens.after(candidate.parameters)] != "("
-    if best is None or not is_attribute or kinds.is_macro(words[best.name]):
+    is_attribute = _is_attribute(word) and words[tokens.after(candidate.parameters)] != "("
+    if best is None or not is_attribute or _is_attribute(words[best.name]):
         header.declarator = candidate

@@ -7,7 +7,7 @@ from gradlint.frontends.cpp import declarations, expressions, literals
 from gradlint.frontends.cpp import words as kinds
 from gradlint.frontends.cpp.declarations import Head
 from gradlint.frontends.cpp.limits import MAX_NESTING, TOO_NESTED
-from gradlint.frontends.cpp.masking import Code
+from gradlint.frontends.cpp.masking import PLACEHOLDER, Code
 from gradlint.frontends.cpp.normalise import Normalised
 from gradlint.frontends.cpp.statements import Statements
 from gradlint.frontends.cpp.tokens import ParseError, Range, Tokens
@@ -76,6 +76,15 @@ class Lowering:
 
     def names(self, start: int, end: int) -> tuple[str, ...]:
         return tuple(dict.fromkeys(filter(kinds.is_identifier, self.tokens.words[start:end])))
+
+    def reject_placeholders(self, start: int, end: int) -> None:
+        """A template's placeholder may stand for anything. Inner blocks answer for themselves."""
+        tokens = self.tokens
+        while tokens.code.is_template and start < end:
+            if PLACEHOLDER in tokens.words[start]:
+                raise ParseError
+            is_block = tokens.words[start] == "{" and self.is_block(start, in_macro=False)
+            start = tokens.after(start) if is_block else start + 1
 
     def is_block(self, opener: int, *, in_macro: bool) -> bool:
         """Whether braces hold statements rather than a list."""

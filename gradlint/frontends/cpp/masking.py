@@ -24,7 +24,10 @@ _INCLUDED = re.compile(rb'\s*["<]([^">\n]+)[">]')
 _CONTINUATION = re.compile(rb"\\[ \t]*\n")
 _MERGE_MARKER = re.compile(rb"^(?:<{7}|={7}|\|{7}|>{7})(?: .*)?$", re.MULTILINE)
 _MERGE_DIRECTIVES = {b"<": "if", b"|": "never", b"=": "else", b">": "endif"}
-_JINJA_EVIDENCE = re.compile(rb"\{%[-+]?\s*(?:if|for|set|macro|include|import|extends|block)\b")
+_JINJA_EVIDENCE = re.compile(
+    rb"\{(?:%[-+]?\s*+(?:if|for|set|macro|include|import|extends|block)\b|(?<=\w\{)\{ \w++ \}\}\w)"
+)
+_DOLLAR_PLACEHOLDER = re.compile(rb"\$\{[\w,]++\}")
 _JINJA = re.compile(
     rb"\{%[-+]?\s*+(\w*+)((?:(?!\{%).)*?)[-+]?%\}|\{#(?:(?!\{#).)*?#\}|\{\{[^{}]*+\}\}", re.DOTALL
 )
@@ -48,6 +51,7 @@ class Code:
     text: str
     # Only `#define` lines are read from this, which keeps the directives.
     define_text: str
+    is_template: bool = False
     includes: list[str] = field(default_factory=list)
     defines: list[Directive] = field(default_factory=list)
     # Conditionals of which no live arm was blanked, by position.
@@ -125,14 +129,22 @@ def _merge_markers(text: bytearray, code: Code) -> list[Directive]:
 
 def _template_tags(text: bytearray, code: Code) -> list[Directive]:
     """Jinja's `if` is read as a conditional. A statement with a placeholder stays unparsed."""
-    if not (evidence := _JINJA_EVIDENCE.search(text)):
+    jinja = _JINJA_EVIDENCE.search(text)
+    if not (evidence := jinja or _DOLLAR_PLACEHOLDER.search(text)):
         return []
-    reason = "Jinja template: code with placeholders is not read"
+    code.is_template = True
+    reason = f"{'Jinja' if jinja else 'code'} template: what holds a placeholder is not read"
     code.problems.append((code.span(*evidence.span()), reason))
     found = []
-    for match in _JINJA.finditer(bytes(text)):
-        filler = PLACEHOLDER if match[0].startswith(b"{{") else " "
-        text[match.start() : match.end()] = filler.encode() * len(match[0])
+    for match in (_JINJA if jinja else _DOLLAR_PLACEHOLDER).finditer(bytes(text)):
+        start, end = match.span()
+        in_define = text[max(0, start - 256) : start].rstrip().endswith(b"\\")
+        if match[0][:2] in (b"{{", b"${") or in_define:
+            text[start:end] = PLACEHOLDER.encode() * (end - start)
+            if in_define and match[0][:2] != b"{{" and text[end : end + 1] == b"\n":
+                text[end - 1 : end] = b"\\"
+            continue
+        text[start:end] = b" " * (end - start)
         if match[1] in (b"if", b"elif", b"else", b"endif"):
-            found.append(Directive(match.start(), match.end(2), match[1].decode(), match.start(2)))
+            found.append(Directive(start, match.end(2), match[1].decode(), match.start(2)))
     return found

@@ -66,6 +66,8 @@ class Normalised:
         if word == "{":
             end = self._tokens.group_end(index, "{") + 1
             return self._hole(index, end, self._lowering.braced_list(index))
+        if self._tokens.words[index - 1] in (".", "->") and word in ("~", "*"):
+            return self._special_member(index)
         if word in ('""', "#"):
             return self._string(index)
         if (value := literals.literal(self._tokens, index)) is not None:
@@ -85,6 +87,17 @@ class Normalised:
         elif word in ("(", "{"):
             return self._arguments(index)
         return index + 1
+
+    def _special_member(self, index: int) -> int:
+        """`.~T` is a member by that name. Which one `->*pointer` is, is unknown."""
+        tokens = self._tokens
+        end = tokens.after(index + 1)
+        if tokens.words[index + 1] != "(":
+            end = declarations.name_end(tokens, index + 1, self._end)
+        span = tokens.span(index, end)
+        if tokens.words[index] == "*":
+            return self._hole(index, end, ir.Unknown(span))
+        return self._hole(index, end, ir.Name(span, f"~{tokens.words[index + 1]}"))
 
     def _launch(self, index: int) -> int:
         closer = self._tokens.group_end(index, "<<<")
@@ -134,6 +147,8 @@ class Normalised:
             return self._hole(index, index + 1, value)
         start = index + (word == "typename")
         end = declarations.name_end(tokens, start, self._end)
+        if words[index : index + 2] == ["template", "operator"]:
+            return self._operator_name(index, index + 1)
         if words[end : end + 2] == ["::", "operator"]:
             return self._operator_name(index, end + 1)
         if end == start:
@@ -150,22 +165,26 @@ class Normalised:
         if word in _UNARY_KEYWORDS:
             # The operand is not evaluated, so it is no use of a variable.
             opener = index + 1 + (tokens.words[index + 1] == "...")
-            end = tokens.after(opener)
+            end = tokens.after(opener + (tokens.words[opener] == "*"))
             inner = (opener + 1, end - 1) if tokens.words[opener] == "(" else (opener, end)
             operand = declarations.type_or_value(self._lowering, *inner)
             function = ir.Name(tokens.span(index, index + 1), word, (operand,))
             return self._hole(index, end, ir.Call(tokens.span(index, end), function))
         if word in kinds.STATEMENT_KEYWORDS:
             raise ParseError
+        if word == "co_await":
+            self._write(index, index + 1, b"")
+        if word == "delete" and tokens.words[index + 1] == "[":
+            return tokens.after(index + 1)
         self._after_operand = False
         return index + 1
 
     def _operator_name(self, start: int, keyword: int) -> int:
         tokens = self._tokens
-        end = tokens.find(("(", "<"), tokens.after(keyword + 1), self._end)
+        end = tokens.find(("(", "<", ")", ","), tokens.after(keyword + 1), self._end)
         spelling = "".join(tokens.words[keyword:end])
         found = ir.Name(tokens.span(start, end), spelling)
-        if start < keyword:
+        if tokens.words[keyword - 1] == "::":
             scope = declarations.name(self._lowering, start, keyword)
             found.id, found.scope_arguments = f"{scope.id}::{spelling}", scope.scope_arguments
         if tokens.words[end] == "<":

@@ -106,7 +106,7 @@ class _Scanner:
             return self._enter(start + 2, self._scope.namespace, self._scope.path)
         if words[start + 1] == "(" and (stop := self._macro_statement(start)):
             return stop
-        if kinds.is_macro(word) and "_" in word and self._stands_alone(start):
+        if self._stands_alone(start):
             return start + 1
         header = headers.scan(tokens, start)
         stop = header.stop
@@ -123,8 +123,11 @@ class _Scanner:
 
     def _stands_alone(self, index: int) -> bool:
         """A macro such as `BEGIN_NAMESPACE`, which is no part of the next declaration."""
-        following = self._words[index + 1]
-        return following in ("template", "using", "typedef", "extern", *_ACCESS)
+        word, following = self._words[index : index + 2]
+        if word[0] == PLACEHOLDER:
+            return self._tokens.starts_line(index + 1)
+        starts_next = following in ("template", "using", "typedef", "extern", *_ACCESS)
+        return starts_next and kinds.is_macro(word)
 
     def _enter(
         self,

@@ -7,12 +7,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from gradlint import ir
-from gradlint.frontends.cpp import declarations, switches
+from gradlint.frontends.cpp import declarations, macro_statements, simple_statements, switches
 from gradlint.frontends.cpp import words as kinds
 from gradlint.frontends.cpp.conditionals import Conditional
 from gradlint.frontends.cpp.declarations import Head
 from gradlint.frontends.cpp.limits import MAX_EXPRESSION_DEPTH
-from gradlint.frontends.cpp.masking import PLACEHOLDER
 from gradlint.frontends.cpp.tokens import ParseError
 from gradlint.outline import UnreadableError
 
@@ -21,9 +20,6 @@ if TYPE_CHECKING:
 
 # The statements that were read, and the index after them.
 Parsed = tuple[list[ir.Stmt], int]
-
-_LOCAL_TYPES = ("struct", "class", "union", "enum")
-_ASSEMBLY = ("asm", "__asm__", "__asm")
 
 
 class Statements:
@@ -139,7 +135,7 @@ class Statements:
     def _condition(self, start: int, end: int) -> tuple[list[ir.Stmt], ir.Expr]:
         span = self._tokens.span(start, end)
         try:
-            self._reject_placeholders(start, end)
+            self._lowering.reject_placeholders(start, end)
             if self._tokens.find(("=",), start, end) < end:
                 declared = declarations.variables(self._lowering, start, end)
                 if declared and isinstance(declared[0], ir.Declare):
@@ -162,6 +158,10 @@ class Statements:
             setup, condition, index = self._head(index + 1 + (words[index + 1] != "("))
             then, index = self._substatement(index, end)
             branches.append((start, setup, condition, then))
+            for use in macro_statements.else_if_uses(self._tokens, index, end):
+                index = macro_statements.use_end(self._tokens, use)
+                unknown = ir.Unknown(self._tokens.span(use, index))
+                branches.append((use, [], unknown, tuple(self._simple(use, index))))
             if index >= end or words[index] != "else":
                 break
             index += 1
@@ -213,7 +213,7 @@ class Statements:
         tokens, lowering = self._tokens, self._lowering
         colon = tokens.find((":",), start + 2, closer)
         head = Head.scan(tokens, start + 2, colon)
-        self._reject_placeholders(start, closer)
+        self._lowering.reject_placeholders(start, closer)
         target: ir.Expr
         if (named := head.take_name(tokens)) is not None and head.end == colon:
             target = lowering.expression(named, named + 1)
@@ -255,7 +255,7 @@ class Statements:
         span = self._tokens.span(start, semicolon)
         statement: ir.Stmt
         if word == "return":
-            self._reject_placeholders(start, semicolon)
+            self._lowering.reject_placeholders(start, semicolon)
             has_value = semicolon > start + 1
             value = self._lowering.expression(start + 1, semicolon) if has_value else None
             statement = ir.Return(span, value)
@@ -277,119 +277,33 @@ class Statements:
         if kinds.is_identifier(word) and start + 1 < end:
             if following == ":":
                 return [], start + 2  # a label: the `goto` is what stays unparsed
-            if parsed := self._macro(start, end):
-                return parsed
+            if use := macro_statements.read(self._lowering, start, end, self._substatement):
+                is_branch = words[start - 1] == ")"  # then an `else` is that of its `if`
+                return ([use[0]], use[1]) if is_branch else self._with_else(*use, end)
         semicolon = tokens.find((";",), start, end)
         stop = self._recovery_point(start, semicolon) if word in ("else", "catch") else semicolon
         return self._simple(start, stop), min(stop + (stop == semicolon), end)
 
-    def _macro(self, start: int, end: int) -> Parsed | None:
-        """A macro that heads a statement, or that needs no semicolon."""
-        tokens, words, lowering = self._tokens, self._words, self._lowering
-        word = words[start]
-        called = words[start + 1] == "("
-        index = tokens.after(start + 1) if called else start + 1
-        following = words[index]
-        if index >= end or declarations.skip_attribute(tokens, start) > start:
-            return None
-        if following == "{":
-            heads = called or lowering.is_block(index, in_macro=False)
-            if not heads:
-                return None
-        elif not self._follows_macro(start, index):
-            return None
-        elif not called:
-            if "_" not in word or not (tokens.starts_line(index) or following in kinds.KEYWORDS):
-                return None
-            heads = False
-        else:
-            heads = not tokens.starts_line(index) or tokens.column(index) > tokens.column(start)
-            heads &= not kinds.is_macro(following) or tokens.starts_line(index)
-            heads &= following not in ("case", "default", "break", "else")
-        self._reject_placeholders(start, index)
-        function = ir.Name(tokens.span(start, start + 1), word)
-        arguments = lowering.macro_arguments(start + 1) if called else ()
-        if heads and (following == "{" or not any(type(a) is ir.MacroBlock for a in arguments)):
-            body, stop = self._substatement(index, end)
-            arguments += (ir.MacroBlock(tokens.span(index, stop), body, trailing=True),)
-            index = stop
-        span = tokens.span(start, index)
-        value = ir.Call(span, function, arguments) if called or arguments else function
-        return [ir.Evaluate(span, value)], index
-
-    def _follows_macro(self, start: int, index: int) -> bool:
-        """Whether a new statement starts at `index`, so that what is before it is a macro."""
-        name, word = self._words[start], self._words[index]
-        called = index > start + 1
-        if not kinds.is_word(word):
-            is_prefix = word in ("*", "++", "--", "::")
-            return is_prefix and called and kinds.is_macro(name) and self._tokens.starts_line(index)
-        if word in ("and", "or") or name in declarations.DECLTYPE:
-            return False
-        return kinds.is_macro(name) or (called and self._tokens.starts_line(index))
-
-    def _reject_placeholders(self, start: int, end: int) -> None:
-        tokens = self._tokens
-        if tokens.text.find(PLACEHOLDER * 4, tokens.starts[start], tokens.ends[end - 1]) < 0:
-            return
-        index = start
-        while index < end:  # the statements of an inner block answer for themselves
-            if PLACEHOLDER in self._words[index]:
-                raise ParseError
-            is_block = self._words[index] == "{" and self._lowering.is_block(index, in_macro=False)
-            index = tokens.after(index) if is_block else index + 1
+    def _with_else(self, use: ir.Evaluate, index: int, end: int) -> Parsed:
+        """A macro that heads a block and has an `else` stands for an `if`."""
+        match use.expression:
+            case ir.Call(arguments=(*head, ir.MacroBlock(trailing=True) as block)) as call if (
+                index < end and self._words[index] == "else"
+            ):
+                otherwise, index = self._substatement(index + 1, end)
+                condition = ir.Call(call.span, call.function, tuple(head))
+                return [ir.If(use.span, condition, block.body, otherwise)], index
+        return [use], index
 
     def _simple(self, start: int, end: int) -> list[ir.Stmt]:
         """A declaration or an expression, without its semicolon."""
         if start >= end:
             return []
         try:
-            self._reject_placeholders(start, end)
-            return self._declaration_or_expression(start, end)
+            self._lowering.reject_placeholders(start, end)
+            return simple_statements.read(self._lowering, start, end)
         except ParseError:
             return [self._unparsed(start, end)]
-
-    def _declaration_or_expression(self, start: int, end: int) -> list[ir.Stmt]:
-        tokens, lowering = self._tokens, self._lowering
-        word = self._words[start]
-        if word in ("using", "typedef"):
-            return [*declarations.alias(lowering, start, end)]
-        if word in ("static_assert", "namespace"):
-            return []
-        if word in _ASSEMBLY:
-            return self._assembly(start, end)
-        if word in _LOCAL_TYPES and (brace := tokens.find(("{", "="), start, end)) < end:
-            if self._words[brace] == "{" and tokens.after(brace) == end:
-                return []
-            if self._words[brace] == "{":
-                return self._variables_of_local_type(start, tokens.after(brace), end)
-        if (declared := declarations.variables(lowering, start, end)) is not None:
-            return declared
-        return [ir.Evaluate(tokens.span(start, end), lowering.expression(start, end))]
-
-    def _variables_of_local_type(self, start: int, index: int, end: int) -> list[ir.Stmt]:
-        """`union { ... } name;`"""
-        if index + 1 != end:
-            raise ParseError
-        declared = ir.Type(self._words[start])
-        return [ir.Declare(self._tokens.span(start, end), self._words[index], declared)]
-
-    def _assembly(self, start: int, end: int) -> list[ir.Stmt]:
-        """A call of `asm` on the operands, which stands for whatever it stores in its outputs."""
-        tokens = self._tokens
-        opener = tokens.find(("(",), start, end)
-        span = tokens.span(start, end)
-        operands = []
-        outputs: list[ir.Stmt] = []
-        for index in tokens.outermost(opener + 1, tokens.group_end(opener, "(")):
-            if self._words[index] == "(" and self._words[index - 1] == '""':
-                operand = self._lowering.expression(index + 1, tokens.group_end(index, "("))
-                if tokens.span(index - 1, index).text[1:2] in ("=", "+"):
-                    outputs.append(ir.Evaluate(span, ir.Assign(span, operand, ir.Unknown(span))))
-                else:
-                    operands.append(operand)
-        call = ir.Call(span, ir.Name(tokens.span(start, start + 1), "asm"), tuple(operands))
-        return [ir.Evaluate(span, call), *outputs]
 
 
 def _check_chain(length: int) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 from gradlint.frontends.cpp.masking import Code
-from gradlint.frontends.cpp.words import is_identifier
+from gradlint.frontends.cpp.words import CASTS, is_identifier, looks_like_type
 from gradlint.source import Span
 
 _LETTER = r"A-Za-z_$\x80-\xff"
@@ -143,7 +143,7 @@ class Tokens:
                     stack.append(_Opener(index, word))
             elif word == ">":
                 self._close_angle(stack, index)
-            else:
+            elif self.words[index + 1] not in (">", ",", "..."):  # else a reference
                 stack[-1].has_logic = True
 
     def _close_brace(self, stack: list[_Opener], index: int) -> None:
@@ -155,9 +155,11 @@ class Tokens:
 
     def _may_open_template(self, outer: _Opener, index: int) -> bool:
         if not is_identifier(self.words[index - 1]):
-            return False
+            return self.words[index - 3 : index] == ["operator", "(", ")"]
         compares = self._is_spaced(index) and self._is_spaced(index + 1)
-        return not (compares and outer.word == "<" and not self._is_spaced(outer.index))
+        if not (compares and outer.word == "<"):
+            return True
+        return self._is_spaced(outer.index) or self._is_spaced(outer.index + 1)
 
     def _close_angle(self, stack: list[_Opener], index: int) -> None:
         words = self.words
@@ -182,26 +184,28 @@ class Tokens:
         words = self.words
         name, following = words[opener.index - 1], words[index + 1]
         loose = self._is_spaced(opener.index) and self._is_spaced(index)
-        if name == "template":
+        if name == "template" or name in CASTS or words[opener.index - 2] == "template":
             return True
         if following == ">" and not self._is_spaced(index + 1):
             return outer.word == "<" and not (loose and self._is_spaced(index + 2))
-        if following in _NEVER_OPERANDS:
+        if following in _NEVER_OPERANDS or words[index + 1 : index + 3] == ["(", ")"]:
             return True
-        if following[0].isdigit() or (words[index - 1] == ">" and index - 1 not in self._closed()):
+        if following[0].isdigit() or (words[index - 1] == ">" and index - 1 != self._last_closer()):
             return False
         if not opener.has_logic:
-            return not (opener.has_comma and loose and not name[0].isupper())
+            return not (opener.has_comma and loose) or self._names_types(opener.index - 1, index)
         if self._is_spaced(opener.index) or self._is_spaced(index) or len(name) < 3:
             return False
         if following != "(" and not self._is_spaced(index + 1):
             return False
-        inside = words[opener.index + 1 : min(index, opener.index + 32)]
-        return opener.has_comma or any(word in ("::", "<") or word[0].isupper() for word in inside)
+        return opener.has_comma or self._names_types(opener.index + 1, index, also="::")
 
-    def _closed(self) -> Container[int]:
-        """The end of the group that was closed last."""
-        return [next(reversed(self.closer.values()), -1)]
+    def _names_types(self, start: int, end: int, also: str = "") -> bool:
+        words = self.words[start : min(end, start + 32)]
+        return any(word == also or looks_like_type(word) for word in words)
+
+    def _last_closer(self) -> int:
+        return next(reversed(self.closer.values()), -1)
 
 
 def _spell(word: str) -> str:

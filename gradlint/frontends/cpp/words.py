@@ -17,7 +17,9 @@ STATEMENT_KEYWORDS = frozenset(_TABLE["statement_keywords"])
 KEYWORDS = STATEMENT_KEYWORDS | frozenset(_TABLE["operator_keywords"])
 NULL_POINTERS = frozenset(_TABLE["null_pointers"])
 
-_MACRO = re.compile(r"_*[A-Z][A-Z0-9_]{2,}$|[A-Z]{2,}_[A-Z]{2,}\w*$")
+CLASS_KEYS = ("struct", "class", "union", "enum")
+
+_MACRO = re.compile(r"_*+[A-Z][A-Z0-9_]{2,}$|[A-Z]{2,}_[A-Z]{2}|[A-Z]{2}\w*_$")
 _TYPE = re.compile(r"\w*(?:_t|[tT]ype|[a-z]T)$|T[A-Z0-9]?$|[A-Z][a-z]\w*$")
 
 
