@@ -220,7 +220,7 @@ class CppIndex:
     def _find_defaults(self, definition: Definition) -> tuple[ir.Expr | None, ...]:
         parameters = definition.lower().parameters
         defaults = [parameter.default for parameter in parameters]
-        if definition.is_macro or not parameters or not definition.name.isidentifier():
+        if definition.is_macro or not parameters:
             return tuple(defaults)
         for prototype in self._prototypes(definition):
             try:
@@ -233,7 +233,12 @@ class CppIndex:
         return tuple(defaults)
 
     def _prototypes(self, definition: Definition) -> Iterator[Definition]:
-        candidates = self._prototype_table.files(definition.name)
+        if definition.enclosing_class:  # a method defined in its class has no other declaration
+            return
+        if definition.owner:
+            candidates = self._class_table.files(definition.owner)
+        else:
+            candidates = self._prototype_table.files(definition.name)
         for source in self._ordered(candidates, definition.source):
             for prototype in self._files.context(source).prototypes:
                 if (prototype.name, prototype.owner) == (definition.name, definition.owner):

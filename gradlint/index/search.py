@@ -95,7 +95,7 @@ _AFTER_PARAMETERS = (
     rb"(?:%b(?:(?:const|volatile|noexcept|override|final|throw|try|__\w+|[A-Z][A-Z_0-9]+)\b"
     rb"(?:%b)?|&|\#[^\n]*+))*+" % (GAP, PARENTHESES)
 )
-_BODY_START = rb"(?:\{|:%b[\w:]++(?:%b)?\s*+[({]|->[^;{}]{1,300}+\{|requires\b)" % (GAP, ANGLES)
+_BODY_START = rb"(?:\{|:%b[\w:]++(?:%b[\w:]*+)?\s*+[({]|->[^;{}]{1,300}+\{|requires\b)" % (GAP, ANGLES)
 # A name may also be wrapped in a macro, as in `DEFINE(name)(parameters) {`.
 _FUNCTION_TAIL = rb"(?=[\s(<)/\\])%b(?:%b\s*+|\)\s*+)?%b%b%b%b" % (
     GAP,
@@ -119,6 +119,7 @@ _CLASS = re.compile(
     rb"(?:\w++::)*+(?!final\b)%b%b(?:<[^;{]*?>%b)?(?:final%b)?[:{]"
     % (GAP, PARENTHESES, _NAME, GAP, GAP, GAP)
 )
+_AFTER_BODY = re.compile(rb"\}\s*+%b\s*+[;,]" % _NAME)  # typedef struct { ... } Name;
 _MACRO = re.compile(rb"#[ \t]*+define[ \t]++" + _NAME)
 _ENUM = re.compile(rb"enum\b[^;{}()]*+\{((?:[^}/]++|%b|/)*+)" % COMMENT)
 _CONSTANT = re.compile(rb"const(expr)?\s[\w\s:]{0,80}?%b\s*+[={]" % _NAME)
@@ -158,7 +159,7 @@ def prototype_names(source: Source) -> list[bytes]:
 
 
 def class_names(source: Source) -> list[bytes]:
-    return _CLASS.findall(source.data)
+    return _CLASS.findall(source.data) + _AFTER_BODY.findall(source.data)
 
 
 def macro_names(source: Source) -> list[bytes]:
@@ -166,7 +167,7 @@ def macro_names(source: Source) -> list[bytes]:
 
 
 def alias_names(source: Source) -> list[bytes]:
-    return _USING.findall(source.data) + _TYPEDEF.findall(source.data)
+    return [name for pattern in (_USING, _TYPEDEF, _AFTER_BODY) for name in pattern.findall(source.data)]
 
 
 def constant_names(source: Source) -> list[bytes]:
