@@ -18,6 +18,14 @@ def read_tables(analysis: str) -> dict[str, Table]:
     return {path.parent.name: tomllib.loads(path.read_text(encoding="utf-8")) for path in paths}
 
 
+@cache
+def read_words(analysis: str, key: str) -> frozenset[str]:
+    """One list of names, joined over all frameworks."""
+    return frozenset(
+        word for table in read_tables(analysis).values() for word in table.get(key, ())
+    )
+
+
 @dataclass(frozen=True)
 class ProjectVocabulary:
     """A project's own helpers, from its config. A number is the buffer's position, from 0."""

@@ -10,7 +10,7 @@ import re
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-from gradlint.frameworks import read_tables
+from gradlint.frameworks import read_tables, read_words
 from gradlint.index.search import ANGLES, COMMENT, GAP, STRING
 from gradlint.source import Source, Span
 
@@ -47,11 +47,6 @@ def _forms() -> list[tuple[re.Pattern[bytes], Form]]:
         for call in table.get("calls", ())
     ]
     return [(re.compile(form.opening.encode()), form) for form in forms]
-
-
-@cache
-def _words(kind: str) -> list[str]:
-    return [word for table in read_tables("bindings").values() for word in table.get(kind, ())]
 
 
 @dataclass(eq=False)
@@ -97,6 +92,8 @@ class Site:
     def function_name(self) -> str | None:
         """The name inside any casts and wrappers: `WRAP((type)&ns::f<T>)` gives `ns::f`."""
         text = self._text(self.target)
+        if text.lstrip().startswith(b"{"):  # the tags of a schema
+            return None
         if address := _ADDRESS.search(_TEMPLATE_ARGUMENTS.sub(b"", text)):
             names = [address[1]]
         else:
@@ -108,7 +105,7 @@ class Site:
 
     @property
     def keywords(self) -> tuple[str, ...]:
-        calls = "|".join(_words("keyword_calls")).encode()
+        calls = "|".join(read_words("bindings", "keyword_calls")).encode()
         keyword = re.compile(rb'\b(?:%b)\s*\(\s*"(\w+)"|"(\w+)"_a\b' % calls)
         rest = (self.source.data[start:end] for start, end in self.arguments[2:])
         return tuple((m[1] or m[2]).decode() for text in rest if (m := keyword.search(text)))
@@ -118,13 +115,13 @@ class Site:
         if self.form.device is not None:
             return self._text(self.arguments[self.form.device]).strip().decode()
         words = re.findall(r"[A-Z]+", self.span.text.partition("(")[0])
-        if named := [word for word in words if word in _words("devices")]:
+        if named := [word for word in words if word in read_words("bindings", "devices")]:
             return named[0]
-        blocks = "|".join(_words("device_blocks")).encode()
+        blocks = "|".join(read_words("bindings", "device_blocks")).encode()
         heads = re.findall(
             rb"(?:%b)\(\s*\w+\s*,\s*(\w+)|\n\}" % blocks, self.source.data[: self.bracket]
         )
-        return (heads[-1].decode() or None) if heads else None
+        return str(heads[-1].decode()) if heads and heads[-1] else None
 
     @cached_property
     def span(self) -> Span:

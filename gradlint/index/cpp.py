@@ -55,6 +55,7 @@ class CppIndex:
         self._constant_table.complete()
         self._prototype_table.complete()
         self._owner_table.complete()
+        _ = self.backward_names
 
     def functions(self, name: str, near: Source) -> list[Definition]:
         """Free functions and methods with this unqualified name, with all specialisations."""
@@ -94,6 +95,11 @@ class CppIndex:
     def registered_names(self) -> frozenset[str]:
         """Holds the name of every function that has a registration, and a few more. Cheap."""
         return self._registry.names
+
+    @property
+    def backward_names(self) -> frozenset[str]:
+        """Like `registered_names`, for the functions of backward operators alone."""
+        return self._registry.sites.backward_functions
 
     @property
     def registry(self) -> Registry:

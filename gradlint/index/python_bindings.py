@@ -5,14 +5,13 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from gradlint.frameworks import read_tables
+from gradlint.frameworks import read_words
 from gradlint.source import Source
 
 
 @cache
 def _registration() -> re.Pattern[bytes]:
-    tables = read_tables("bindings").values()
-    decorators = "|".join(word for table in tables for word in table.get("decorators", ()))
+    decorators = "|".join(read_words("bindings", "decorators"))
     return re.compile(
         rb"""@[\w.]*?(?:%b)\w*\(\s*f?["'][\w{}]+::(\w+)(?s:.{0,2000}?)\n[ \t]*def[ \t]+(\w+)"""
         % decorators.encode()

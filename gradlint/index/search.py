@@ -95,7 +95,10 @@ _AFTER_PARAMETERS = (
     rb"(?:%b(?:(?:const|volatile|noexcept|override|final|throw|try|__\w+|[A-Z][A-Z_0-9]+)\b"
     rb"(?:%b)?|&|\#[^\n]*+))*+" % (GAP, PARENTHESES)
 )
-_BODY_START = rb"(?:\{|:%b[\w:]++(?:%b[\w:]*+)?\s*+[({]|->[^;{}]{1,300}+\{|requires\b)" % (GAP, ANGLES)
+_BODY_START = rb"(?:\{|:%b[\w:]++(?:%b[\w:]*+)?\s*+[({]|->[^;{}]{1,300}+\{|requires\b)" % (
+    GAP,
+    ANGLES,
+)
 # A name may also be wrapped in a macro, as in `DEFINE(name)(parameters) {`.
 _FUNCTION_TAIL = rb"(?=[\s(<)/\\])%b(?:%b\s*+|\)\s*+)?%b%b%b%b" % (
     GAP,
@@ -167,7 +170,9 @@ def macro_names(source: Source) -> list[bytes]:
 
 
 def alias_names(source: Source) -> list[bytes]:
-    return [name for pattern in (_USING, _TYPEDEF, _AFTER_BODY) for name in pattern.findall(source.data)]
+    return [
+        name for pattern in (_USING, _TYPEDEF, _AFTER_BODY) for name in pattern.findall(source.data)
+    ]
 
 
 def constant_names(source: Source) -> list[bytes]:

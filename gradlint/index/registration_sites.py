@@ -1,0 +1,174 @@
+"""Where operators are registered, told from the text, so that few chains have to be lowered."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from gradlint.frameworks import read_words
+from gradlint.index.files import Files
+from gradlint.index.search import PARENTHESES, STRING
+from gradlint.source import Language, Source
+
+_MACRO_DEFINITION = re.compile(rb"#[ \t]*define[ \t]+(\w+)((?:[^\n\\]++|\\[ \t]*\n|\\)*+)")
+_ARGUMENTS = re.compile(rb"\s*(%b|\([^;]*)" % PARENTHESES)
+_QUOTED_WORD = re.compile(rb'"(\w+)"')
+_STRINGS = re.compile(STRING)
+
+
+def vocabulary(kind: str) -> frozenset[str]:
+    return read_words("registrations", kind)
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """A use of a macro that begins a chain. The sets hold at least the names that they should."""
+
+    source: Source
+    offset: int
+    operators: frozenset[str]
+    functions: frozenset[str]
+    gradients: frozenset[str]  # the operators that it names for its gradient
+    says_backward: bool
+    pastes: bool  # a macro may build the operator's name around one of `operators`
+
+
+class RegistrationSites:
+    def __init__(self, files: Files) -> None:
+        self._files = files
+        self._expansion = cache(self._find_expansion)
+
+    @cached_property
+    def by_function(self) -> dict[str, list[Site]]:
+        return _grouped((name, site) for site in self._sites for name in site.functions)
+
+    @cached_property
+    def by_gradient(self) -> dict[str, list[Site]]:
+        return _grouped((name, site) for site in self._sites for name in site.gradients)
+
+    def of_operator(self, operator: str) -> list[Site]:
+        pasted = [s for s in self._pasting if any(part in operator for part in s.operators)]
+        return list(dict.fromkeys(self._by_operator.get(operator, []) + pasted))
+
+    @cached_property
+    def heads(self) -> frozenset[str]:
+        return vocabulary("starts").union(self._macros)
+
+    @cached_property
+    def backward_functions(self) -> frozenset[str]:
+        marked = {name for site in self._sites if site.says_backward for name in site.operators}
+        marked.update(self.by_gradient)
+        sites = [site for operator in marked for site in self.of_operator(operator)]
+        return frozenset(name for site in sites for name in site.functions)
+
+    @cached_property
+    def _by_operator(self) -> dict[str, list[Site]]:
+        return _grouped((name, site) for site in self._sites for name in site.operators)
+
+    @cached_property
+    def _pasting(self) -> list[Site]:
+        return [site for site in self._sites if site.pastes]
+
+    @cached_property
+    def _sites(self) -> list[Site]:
+        return [site for source in self._using(self.heads) for site in self._sites_in(source)]
+
+    @cached_property
+    def _macros(self) -> dict[str, bytes]:
+        """The text of each macro that begins a chain, directly or through another."""
+        found: dict[str, bytes] = {}
+        heads = vocabulary("starts")
+        if not self._using(heads):
+            return found
+        sources = self._files.sources(Language.CPP)
+        macros = [pair for source in sources for pair in _MACRO_DEFINITION.findall(source.data)]
+        while heads:
+            begins = _call_of(heads)
+            fresh = [(name.decode(), text) for name, text in macros if begins.search(text)]
+            heads = frozenset(name for name, _ in fresh).difference(found, vocabulary("starts"))
+            for name, text in fresh:
+                if text not in found.get(name, b""):
+                    found[name] = found.get(name, b"") + text
+        return found
+
+    def _using(self, macros: frozenset[str]) -> list[Source]:
+        # Such macros share long prefixes, and a search for a prefix serves them all.
+        prefixes = {name[:12].encode() for name in macros}
+        sources = self._files.sources(Language.CPP)
+        return [source for source in sources if any(prefix in source.data for prefix in prefixes)]
+
+    def _sites_in(self, source: Source) -> Iterator[Site]:
+        code = _MACRO_DEFINITION.sub(lambda match: b" " * len(match[0]), source.data)
+        uses = list(_call_of(self.heads).finditer(code))
+        ends = [use.start() for use in uses[1:]] + [len(code)]
+        for use, end in zip(uses, ends, strict=False):
+            match = _ARGUMENTS.match(code, use.end(1), end)
+            written = match[1] if match else b""
+            arguments = _words([_STRINGS.sub(b"", written)])
+            expansion = self._expansion(use[1].decode())
+            text = expansion + code[use.start() : end]
+            operators = arguments | _words(_names_given().findall(expansion))
+            functions = _words(_values_of("compute_keys").findall(text))
+            gradients = b" ".join([written, *_gradient_text().findall(text)])
+            yield Site(
+                source,
+                use.start(),
+                operators,
+                functions | arguments if expansion else functions,
+                _words(_QUOTED_WORD.findall(gradients)),
+                says_backward=any(key.encode() in text for key in vocabulary("backward_keys"))
+                or any(map(is_backward_name, operators)),
+                pastes=b"##" in expansion,
+            )
+
+    def _find_expansion(self, macro: str) -> bytes:
+        """The text of a macro and of those that it uses."""
+        names = [macro]
+        for name in names:
+            inner = _call_of(self.heads).findall(self._macros.get(name, b""))
+            names += sorted({word.decode() for word in inner}.difference(names))
+        return b";".join(self._macros[name] for name in names if name in self._macros)
+
+
+def is_backward_name(operator: str) -> bool:
+    return not vocabulary("backward_words").isdisjoint(operator.split("_"))
+
+
+def _any_of(words: frozenset[str]) -> bytes:
+    return b"|".join(re.escape(word.encode()) for word in sorted(words))
+
+
+@cache
+def _call_of(names: frozenset[str]) -> re.Pattern[bytes]:
+    return re.compile(rb"(%b)\s*\(" % _any_of(names))
+
+
+@cache
+def _names_given() -> re.Pattern[bytes]:
+    return re.compile(rb"(?:%b)\s*\(\s*(\w+)" % _any_of(vocabulary("starts")))
+
+
+@cache
+def _values_of(kind: str) -> re.Pattern[bytes]:
+    return re.compile(rb'"(?:%b)(?:<\w+>)?"\s*,([^;()]*)' % _any_of(vocabulary(kind)))
+
+
+@cache
+def _gradient_text() -> re.Pattern[bytes]:
+    """From a gradient's key to the next attribute."""
+    keys, links = _any_of(vocabulary("gradient_keys")), _any_of(vocabulary("attribute_links"))
+    return re.compile(rb'"(?:%b)"((?s:.*?))(?=\.(?:%b)|\Z)' % (keys, links))
+
+
+def _words(texts: Iterable[bytes]) -> frozenset[str]:
+    return frozenset(word.decode() for word in re.findall(rb"[\w\x80-\xff]+", b" ".join(texts)))
+
+
+def _grouped(pairs: Iterable[tuple[str, Site]]) -> dict[str, list[Site]]:
+    groups = defaultdict(list)
+    for name, site in pairs:
+        groups[name].append(site)
+    return dict(groups)
