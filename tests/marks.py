@@ -32,7 +32,7 @@ def expected(sample):
 
 
 def found(report):
-    """The same for a report. Two findings of one rule on one line need the code twice in the mark."""
+    """The same for a report. Two findings of a rule on one line need its code twice."""
     assert report.internal_errors == []
     assert report.skipped == []
     return sorted((finding.path, finding.line, finding.rule) for finding in report.findings)

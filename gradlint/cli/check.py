@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -23,8 +24,11 @@ from gradlint.errors import suggestion
 from gradlint.files import write_atomically
 from gradlint.findings import Report
 from gradlint.report import FORMATS, render
-from gradlint.report.common import summary
+from gradlint.report.common import counted, summary
 from gradlint.settings import Settings
+
+if TYPE_CHECKING:
+    from gradlint.fixing import FileChange
 
 _STDIN = Path("-")
 
@@ -112,10 +116,16 @@ def check(**options: Any) -> int:
     _reject_conflicts(request)
     overlays = _standard_input(request.stdin_filename)
     report = _filtered_report(request, overlays)
-    if request.diff:
-        return _preview(request, report, overlays)
-    if request.fix:
-        report = _repaired(request, report)
+    if request.diff or request.fix:
+        from gradlint.fixing import Fixer
+
+        fixer = Fixer(request.settings, request.unsafe_fixes, overlays)
+        repaired = fixer.repair(report, lambda edited: _filtered_report(request, edited))
+        if request.diff:
+            _preview(fixer.changes, repaired)
+            return _exit_status(request, report)
+        fixer.write()
+        report = repaired
     _publish(request, report)
     return _exit_status(request, report)
 
@@ -139,16 +149,16 @@ def _standard_input(name: Path | None) -> dict[Path, bytes]:
     return {absolute(name): sys.stdin.buffer.read()} if name else {}
 
 
-def _filtered_report(request: _Request, overlays: dict[Path, bytes]) -> Report:
+def _filtered_report(request: _Request, overlays: Mapping[Path, bytes]) -> Report:
     from gradlint.engine import run
     from gradlint.filters.baseline import Baselines
 
-    named = list(overlays) or list(request.paths) or [Path()]
+    named = (request.stdin_filename,) if request.stdin_filename else request.paths or (Path(),)
     change = None
     if request.since is not None:
         from gradlint.since import Change
 
-        change = Change(request.since, named[0])  # a wrong ref should fail before the long part
+        change = Change(request.since, named)  # a wrong ref should fail before the long part
     with progress_bar() as progress:
         report = run.check(named, request.settings, overlays, progress)
     found = report.findings
@@ -159,26 +169,12 @@ def _filtered_report(request: _Request, overlays: dict[Path, bytes]) -> Report:
     return report
 
 
-def _preview(request: _Request, report: Report, overlays: dict[Path, bytes]) -> int:
-    from gradlint.fixing import plan_repairs
-    from gradlint.report.diff import render_diff
+def _preview(changes: list[FileChange], repaired: Report) -> None:
+    from gradlint.report.diff import as_patch, as_text
 
-    repairs = plan_repairs(report, request.settings, request.unsafe_fixes, overlays)
-    report.unfixed = repairs.dropped
-    warn_of_notices(report)
-    emit(render_diff(repairs.changes, escaped=sys.stdout.isatty()))
-    warn(f"Would fix {repairs.count} of {len(report.findings)}.")
-    return _exit_status(request, report)
-
-
-def _repaired(request: _Request, report: Report) -> Report:
-    from gradlint.fixing import plan_repairs
-
-    repairs = plan_repairs(report, request.settings, request.unsafe_fixes, {})
-    if repairs.write():
-        report = _filtered_report(request, {})
-    report.fixed, report.unfixed = repairs.count, repairs.dropped
-    return report
+    warn_of_notices(repaired)
+    emit(as_text(changes) if sys.stdout.isatty() else as_patch(changes))
+    warn(f"Would fix {counted(repaired.fixed, 'finding')} and leave {len(repaired.findings)}.")
 
 
 def _publish(request: _Request, report: Report) -> None:

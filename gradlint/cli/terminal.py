@@ -22,14 +22,15 @@ class ExitStatus(IntEnum):
     CLEAN = 0
     FINDINGS = 1
     ERROR = 2
-    # What a shell reports for SIGINT and SIGPIPE.
+    # What a shell reports for SIGINT, SIGPIPE and SIGTERM.
     INTERRUPTED = 130
     CLOSED_PIPE = 141
+    TERMINATED = 143
 
 
-def emit(text: str) -> None:
+def emit(output: str | bytes) -> None:
     try:
-        _write(text, sys.stdout)
+        _write(output, sys.stdout)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -45,10 +46,14 @@ def warn_of_notices(report: Report) -> None:
         warn(notice_line(kind, notice))
 
 
-def _write(text: str, stream: TextIO) -> None:
-    encoding = stream.encoding or "utf-8"
-    stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+def _write(output: str | bytes, stream: TextIO) -> None:
+    if isinstance(output, str):
+        output = output.encode(stream.encoding or "utf-8", "backslashreplace")
     stream.flush()
+    rest = memoryview(output)
+    while rest:  # a write to a pipe can be cut short without an error
+        rest = rest[stream.buffer.write(rest) :]
+    stream.buffer.flush()
 
 
 def wants_colour() -> bool:

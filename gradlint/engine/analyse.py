@@ -149,7 +149,9 @@ def _repair(fix: Fix) -> Repair:
 
 def _coverage(coverage: Coverage) -> FunctionCoverage:
     gradients = tuple(
-        GradientCoverage(v.gradient, v.status, v.cause, v.span and Place(**_located(v.span)))
+        GradientCoverage(
+            v.gradient, v.status, v.cause, Place(**_located(v.span)) if v.span else None
+        )
         for v in coverage.verdicts
     )
     span = coverage.span

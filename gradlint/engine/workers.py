@@ -54,6 +54,7 @@ def _serve(
     work: Callable[[int], object], connection: Connection, inherited: list[Connection]
 ) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C for all
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     for other in inherited:  # or the parent's death would not close this worker's pipe
         other.close()
     with suppress(EOFError, OSError):
