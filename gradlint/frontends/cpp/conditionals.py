@@ -6,12 +6,16 @@ import re
 from dataclasses import dataclass, field
 
 from gradlint.frontends.cpp.limits import MAX_NESTING
+from gradlint.frontends.cpp.words import is_macro
 
 _OPENERS = ("if", "ifdef", "ifndef")
 _ALTERNATIVES = ("elif", "elifdef", "elifndef", "else", "never")
 _DEFINED = re.compile(r"defined(?: ?\( ?(\w+) ?\)| (\w+))")
 _NEGATED = re.compile(r"! ?(\w+|defined\(\w+\))")
 _CONTINUES_STATEMENT = re.compile(rb"\s*+(?:else\b|catch\b|[.,<>=?|&)]|->|:(?!:))")
+_WORD = re.compile(rb"\w+")
+# How far to look for the code next to a directive. Without a bound, a run of them is quadratic.
+_WINDOW = 4096
 _BRACE = re.compile(rb"\s*+\{")
 
 
@@ -44,6 +48,7 @@ class ConditionalStack:
         self._text = text
         self._open: list[Conditional] = []
         self._kept: list[Conditional] = []
+        self.too_deep: list[tuple[int, int]] = []
 
     @property
     def live(self) -> bool:
@@ -74,7 +79,12 @@ class ConditionalStack:
     def _close(self, end: int) -> None:
         conditional = self._open.pop()
         conditional.arms[-1].end = end
-        if not self.live or len(self._open) > MAX_NESTING:
+        if not self.live:
+            return
+        if len(self._open) >= MAX_NESTING:
+            if len(self._open) == MAX_NESTING:
+                self._text[conditional.start : end] = b" " * (end - conditional.start)
+                self.too_deep.append(conditional.arms[0].directive)
             return
         for arm in conditional.arms:
             if not arm.live:
@@ -82,7 +92,7 @@ class ConditionalStack:
         arms = conditional.arms = [arm for arm in conditional.arms if arm.live]
         if not arms or arms[0].condition is None:
             return
-        if self._holds_statements(arms, end):
+        if self._holds_statements(conditional.start, arms, end):
             self._kept.append(conditional)
         else:
             for arm in arms[1:]:
@@ -92,24 +102,40 @@ class ConditionalStack:
         if arm.start < arm.end:
             self._text[arm.start : arm.end] = b" " * (arm.end - arm.start)
 
-    def _holds_statements(self, arms: list[Arm], end: int) -> bool:
+    def _holds_statements(self, start: int, arms: list[Arm], end: int) -> bool:
         text = self._text
-        window = end + 4096  # a run of blanked directives must not be rescanned for each of them
-        if _CONTINUES_STATEMENT.match(text, end, window):
+        before = bytes(text[max(0, start - _WINDOW) : start].rstrip()[-64:])
+        if before and before[-1] not in b";{}):" and not _ends_in_macro(before, also="else"):
             return False
-        # A macro call needs no semicolon, but `f(a)` before a brace is a header.
-        endings = b";}" if _BRACE.match(text, end, window) else b";})"
-        for arm in arms:
-            body = text[arm.start : arm.end].strip()
-            if body and (
-                body[-1] not in endings
-                or body.count(b"{") != body.count(b"}")
-                or body.count(b"(") != body.count(b")")
-                or body.find(b"}") < body.find(b"{")
-                or _CONTINUES_STATEMENT.match(body)
-            ):
-                return False
-        return True
+        if _CONTINUES_STATEMENT.match(text, end, end + _WINDOW):
+            return False
+        heads_block = _BRACE.match(text, end, end + _WINDOW) is not None
+        bodies = (bytes(text[arm.start : arm.end]).strip() for arm in arms)
+        return all(_is_whole(body, heads_block) for body in bodies if body)
+
+
+def _is_whole(body: bytes, heads_block: bool) -> bool:
+    if (
+        body.count(b"{") != body.count(b"}")
+        or body.count(b"(") != body.count(b")")
+        or body.find(b"}") < body.find(b"{")
+        or _CONTINUES_STATEMENT.match(body)
+    ):
+        return False
+    # A macro needs no semicolon, unless it is the head of what follows.
+    return body[-1] in b";}" or (not heads_block and _ends_in_macro(body))
+
+
+def _ends_in_macro(text: bytes, also: str = "") -> bool:
+    """Whether the text ends in a macro's name, with or without arguments."""
+    end = len(text)
+    depth = 0
+    while end and (depth or (end == len(text) and text.endswith(b")"))):
+        end -= 1
+        depth += (text[end] == ord(")")) - (text[end] == ord("("))
+    word = _WORD.match(text[max(0, end - 128) : end].rstrip()[::-1])
+    name = word[0][::-1].decode() if word else "?"
+    return name == also or is_macro(name)
 
 
 def _condition(kind: str, argument: str) -> tuple[str | None, bool]:

@@ -196,6 +196,8 @@ def variables(lowering: Lowering, start: int, end: int) -> list[ir.Stmt] | None:
         head.pointers += 1
         index = tokens.after(tokens.after(index))
     declared = head.type(lowering)
+    if declared.name == "void" and not declared.pointers:
+        return []  # a prototype
     found: list[ir.Stmt] = []
     while True:
         stop = tokens.find((",",), index, end)

@@ -14,7 +14,7 @@ from gradlint.frontends.cpp.declarations import Head
 from gradlint.frontends.cpp.lowering import Lowering
 from gradlint.frontends.cpp.masking import PLACEHOLDER, Code, Directive
 from gradlint.frontends.cpp.tokens import ParseError, Range, Tokens
-from gradlint.frontends.cpp.words import STATEMENT_KEYWORDS, is_macro
+from gradlint.frontends.cpp.words import is_macro
 from gradlint.outline import Definition, UnreadableError
 from gradlint.source import Span
 
@@ -118,7 +118,7 @@ def _initialisers(lowering: Lowering, start: int, end: int) -> ir.Body:
         span = tokens.span(first, last)
         try:
             opener = declarations.name_end(tokens, first, last)
-            if opener == first or opener == last:
+            if opener in (first, last):
                 raise ParseError
             member = declarations.name(lowering, first, opener)
             arguments = lowering.expressions(opener + 1, tokens.after(opener) - 1)
@@ -146,7 +146,7 @@ def macro(code: Code, directive: Directive) -> Definition | None:
     def lower() -> ir.Function:
         tokens = Tokens.read(code, code.define_text, match.end(), directive.end)
         parameters = _macro_parameters(code, *match.span(2)) if match[2] else ()
-        return ir.Function(span, match[1], parameters, _macro_body(Lowering(tokens)))
+        return ir.Function(span, match[1], parameters, Lowering(tokens).macro_body())
 
     extent = code.span(directive.start, directive.end)
     header = code.span(directive.start, match.end()).text
@@ -162,17 +162,3 @@ def _macro_parameters(code: Code, start: int, end: int) -> tuple[ir.Parameter, .
         if tokens.words[last - 1] == "...":
             found[-1].kind = "variadic"
     return tuple(found)
-
-
-def _macro_body(lowering: Lowering) -> ir.Body:
-    tokens = lowering.tokens
-    end = tokens.count
-    first = tokens.words[0]
-    is_block = first == "{" and lowering.is_block(0, in_macro=True)
-    if not (is_block or first in STATEMENT_KEYWORDS or tokens.find((";",), 0, end) < end):
-        try:
-            lowering.reject_placeholders(0, end)
-            return (ir.Return(tokens.span(0, end), lowering.expression(0, end)),)
-        except ParseError:
-            pass  # a declaration, or macros that need no semicolons
-    return lowering.statements(int(first == "else"), end)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from gradlint import ir
 from gradlint.frontends.cpp import declarations, expressions, literals
 from gradlint.frontends.cpp import words as kinds
@@ -44,6 +46,16 @@ class Lowering:
     def statements(self, start: int, end: int) -> ir.Body:
         return self._statements.body(start, end)
 
+    def macro_body(self) -> ir.Body:
+        tokens = self.tokens
+        first, end = tokens.words[0], tokens.count
+        is_block = first == "{" and self.is_block(0, in_macro=True)
+        if not (is_block or first in kinds.STATEMENT_KEYWORDS or tokens.find((";",), 0, end) < end):
+            with suppress(ParseError):  # a declaration, or macros that need no semicolons
+                self.reject_placeholders(0, end)
+                return (ir.Return(tokens.span(0, end), self.expression(0, end)),)
+        return self._statements.macro_body()
+
     def expression(self, start: int, end: int) -> ir.Expr:
         tokens = self.tokens
         if start >= end:
@@ -75,7 +87,8 @@ class Lowering:
         return ir.Sequence(self.tokens.span(opener, closer + 1), items)
 
     def names(self, start: int, end: int) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(filter(kinds.is_identifier, self.tokens.words[start:end])))
+        words = filter(kinds.is_identifier, self.tokens.words[start:end])
+        return tuple(dict.fromkeys(word for word in words if PLACEHOLDER not in word))
 
     def reject_placeholders(self, start: int, end: int) -> None:
         """A template's placeholder may stand for anything. Inner blocks answer for themselves."""
@@ -113,6 +126,8 @@ class Lowering:
                     start = parts[unfinished][0]
                     del parts[unfinished:]
                 unfinished = None if tokens.words[end - 1] in (";", "}") else len(parts)
+            elif unfinished is None and self._declares(start, end):
+                unfinished = len(parts)
             parts.append((start, end))
         return tuple([self.macro_argument(*part) for part in parts])
 
@@ -120,10 +135,11 @@ class Lowering:
         """Statements, a type, an expression, or a mere operator."""
         tokens = self.tokens
         words = tokens.words
-        start += words[start] == "##"
         span = tokens.span(start, end)
-        if start >= end or (end == start + 1 and not words[start][-1].isalnum()):
-            return self._lone_token(start, end)
+        if start >= end:
+            return ir.Unknown(span)
+        if end == start + 1 and words[start] in ("new", "delete"):
+            return ir.Name(span, words[start])
         if words[start] == "{" and tokens.after(start) == end:
             if self.is_block(start, in_macro=True):
                 return ir.MacroBlock(span, self.statements(start + 1, end - 1))
@@ -142,12 +158,6 @@ class Lowering:
             parts = [ir.Name(span, name) for name in self.names(start, end)]
             return ir.Unknown(span, tuple(parts))
 
-    def _lone_token(self, start: int, end: int) -> ir.Expr:
-        try:
-            return self.expression(start, end)
-        except ParseError:
-            return ir.Unknown(self.tokens.span(start, end))
-
     def _is_statements(self, start: int, end: int) -> bool:
         tokens = self.tokens
         words = tokens.words
@@ -158,9 +168,15 @@ class Lowering:
         if kinds.is_macro(words[start]) and words[start + 1] == "(":
             following = tokens.after(start + 1)
             return following < end and (words[following] == "{" or kinds.is_word(words[following]))
-        head = Head.scan(tokens, start, end)
-        declares = head.end < end and words[head.end] == "=" and head.has_type
-        return declares and head.take_name(tokens) is not None
+        return tokens.find(("=",), start, end) < end and self._declares(start, end)
+
+    def _declares(self, start: int, end: int) -> bool:
+        """`T a = b`, or `T a` unless that could be a product."""
+        head = Head.scan(self.tokens, start, end)
+        if head.end == end and (head.pointers or head.reference) and not head.fundamental:
+            return False
+        ends_well = head.end == end or self.tokens.words[head.end] == "="
+        return ends_well and head.take_name(self.tokens) is not None
 
     def lambda_function(self, start: int, body: int) -> ir.Function:
         """Captures with initialisers open the body, as declarations."""
@@ -176,7 +192,7 @@ class Lowering:
                 captures.append(ir.Declare(tokens.span(first, last), words[named], declared, value))
         arrow = tokens.find(("->",), index + 1, body)
         opener = tokens.find(("(",), index + 1, arrow)
-        while opener < arrow and declarations.skip_attribute(tokens, opener - 1) > opener:
+        while opener < arrow and words[opener - 1] in kinds.ATTRIBUTES:
             opener = tokens.find(("(",), tokens.after(opener), arrow)
         parameters: tuple[ir.Parameter, ...] = ()
         if opener < arrow:

@@ -9,6 +9,7 @@ import re
 from dataclasses import dataclass, field
 
 from gradlint.frontends.cpp.conditionals import Conditional, ConditionalStack
+from gradlint.frontends.cpp.limits import TOO_NESTED
 from gradlint.source import Source, Span
 
 _COMMENT_OR_LITERAL = re.compile(
@@ -84,6 +85,7 @@ def mask(source: Source) -> Code:
             argument = data[directive.argument : directive.end].decode(errors="replace")
             stack.feed(directive.kind, argument, directive.start, directive.end)
     code.conditionals = stack.finish()
+    code.problems += [(code.span(*place), TOO_NESTED) for place in stack.too_deep]
     code.text = _CONTINUATION.sub(_blank, text).decode("latin-1")
     return code
 
@@ -108,7 +110,9 @@ def _directives(text: bytearray) -> list[Directive]:
         while before and text[before - 1] in b" \t":
             before -= 1
         position = start + 1
-        if text[before - 1 : before] in (b"", b"\n") and (match := _DIRECTIVE.match(text, start)):
+        if (not before or text[before - 1] == ord("\n")) and (
+            match := _DIRECTIVE.match(text, start)
+        ):
             position = match.end()
             found.append(Directive(start, position, match[1].decode(), match.start(2)))
     return found

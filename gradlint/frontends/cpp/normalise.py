@@ -68,6 +68,8 @@ class Normalised:
             return self._hole(index, end, self._lowering.braced_list(index))
         if self._tokens.words[index - 1] in (".", "->") and word in ("~", "*"):
             return self._special_member(index)
+        if word == "##":  # of `, ##__VA_ARGS__`
+            self._write(index, index + 1, b"")
         if word in ('""', "#"):
             return self._string(index)
         if (value := literals.literal(self._tokens, index)) is not None:

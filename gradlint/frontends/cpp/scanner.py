@@ -90,7 +90,13 @@ class _Scanner:
         return Lowering.of(self._code, *self._tokens.span(start, end).offsets)
 
     def _semicolon(self, start: int) -> int:
-        return self._tokens.find((";",), start, self._tokens.count)
+        """The end of a declaration, or the body of a function that it has run into."""
+        tokens, words = self._tokens, self._words
+        for index in tokens.outermost(start, tokens.count):
+            is_body = words[index] == "{" and words[index - 1] == ")"
+            if words[index] == ";" or (is_body and kinds.is_word(words[index + 2])):
+                return index
+        return tokens.count
 
     def _declaration(self, start: int) -> int:
         tokens, words = self._tokens, self._words
@@ -320,6 +326,9 @@ class _Scanner:
         tokens, words, scope = self._tokens, self._words, self._scope
         stop = header.stop
         end = self._semicolon(stop)
+        if words[end] == "{":
+            self._problem(start, end, "a declaration has no semicolon")
+            return tokens.after(end)
         first = start if header.template is None else tokens.after(header.template)
         is_alias = words[first] in ("using", "typedef")
         if header.declarator and not is_alias:

@@ -50,6 +50,18 @@ class Statements:
     def body(self, start: int, end: int) -> ir.Body:
         return switches.without_labels(self._sequence(start, end))
 
+    def macro_body(self) -> ir.Body:
+        """A macro that makes cases is a switch that takes them. One may start with `else`."""
+        tokens = self._tokens
+        if self._words[0] not in ("case", "default"):
+            return self.body(int(self._words[0] == "else"), tokens.count)
+        span = tokens.span(0, tokens.count)
+        _, cases = switches.cases(self._sequence(0, tokens.count))
+        if not cases:
+            return (self._unparsed(0, tokens.count),)
+        cases[-1].is_default = True
+        return (ir.Switch(span, ir.Unknown(span), cases),)
+
     def _sequence(self, start: int, end: int) -> list[ir.Stmt]:
         found: list[ir.Stmt] = []
         with self._lowering.nested():
@@ -233,7 +245,7 @@ class Statements:
     def _label(self, start: int, end: int) -> Parsed:
         colon = self._tokens.find((":", ";"), start, end)
         if colon == end or self._words[colon] != ":":
-            raise ParseError
+            return [self._unparsed(start, colon)], colon
         value = None
         if self._words[start] == "case":
             value = self._lowering.macro_argument(start + 1, colon)
@@ -255,17 +267,24 @@ class Statements:
         span = self._tokens.span(start, semicolon)
         statement: ir.Stmt
         if word == "return":
-            self._lowering.reject_placeholders(start, semicolon)
-            has_value = semicolon > start + 1
-            value = self._lowering.expression(start + 1, semicolon) if has_value else None
-            statement = ir.Return(span, value)
-        elif word == "throw":
+            return self._return(start, semicolon), min(semicolon + 1, end)
+        if word == "throw":
             statement = ir.Abort(span)
         elif word == "goto" or semicolon > start + 1:
-            raise ParseError
+            statement = self._unparsed(start, semicolon)
         else:
             statement = ir.Break(span) if word == "break" else ir.Continue(span)
         return [statement], min(semicolon + 1, end)
+
+    def _return(self, start: int, end: int) -> list[ir.Stmt]:
+        span = self._tokens.span(start, end)
+        if end == start + 1:
+            return [ir.Return(span)]
+        try:
+            self._lowering.reject_placeholders(start, end)
+            return [ir.Return(span, self._lowering.expression(start + 1, end))]
+        except ParseError:
+            return [self._unparsed(start, end), ir.Return(span, ir.Unknown(span))]
 
     def _other(self, start: int, end: int) -> Parsed:
         tokens, words = self._tokens, self._words

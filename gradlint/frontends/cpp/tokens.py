@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from gradlint.frontends.cpp.masking import Code
 from gradlint.frontends.cpp.words import CASTS, is_identifier, looks_like_type
@@ -52,7 +53,7 @@ class Tokens:
         self.count = len(words)
         self.starts = starts
         self.ends = [start + len(word) for start, word in zip(starts, words, strict=True)]
-        self.words = [word if word.isalnum() or len(word) < 3 else _spell(word) for word in words]
+        self.words = list(map(_spell, words))
         end = self.ends[-1] if words else 0
         self.words += [""] * 4
         self.starts += [end] * 4
@@ -208,10 +209,11 @@ class Tokens:
         return next(reversed(self.closer.values()), -1)
 
 
+@lru_cache(maxsize=1 << 14)
 def _spell(word: str) -> str:
     """A token as the parser wants it: pasted, decoded, and a literal reduced to its quote."""
     if word[-1] in "\"'":
         return word[-1] * 2
-    if word[0] == "<" or "#" in word:
+    if word[0] == "<" or "#" in word[1:-1]:
         word = "".join(word.replace("#", "").split())
     return word if word.isascii() else word.encode("latin-1").decode(errors="replace")
