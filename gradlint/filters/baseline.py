@@ -35,7 +35,8 @@ class Entry:
 
     @property
     def identity(self) -> tuple[str, ...]:
-        return self.path, self.function, self.rule, self.code
+        # A formatter adds and drops parentheses when it wraps a line.
+        return self.path, self.function, self.rule, self.code.replace("(", "").replace(")", "")
 
 
 def subtract(
