@@ -36,6 +36,7 @@ class CppIndex:
         self._owner_table = table(search.owner_names, probe=search.defines_member)
         self._prototype_table = table(search.prototype_names, probe=search.gives_defaults)
         self._registry = Registry(files, self.macros, self.functions, self.constant)
+        self.registration_sites = self._registry.sites
 
         remember = lru_cache(maxsize=_REMEMBERED_LOOKUPS)
         self._functions = remember(self._find_functions)
@@ -99,11 +100,7 @@ class CppIndex:
     @property
     def backward_names(self) -> frozenset[str]:
         """Like `registered_names`, for the functions of backward operators alone."""
-        return self._registry.sites.backward_functions
-
-    @property
-    def registry(self) -> Registry:
-        return self._registry
+        return self.registration_sites.backward_functions
 
     def function_files(self, name: str) -> list[Source]:
         """The files that may define a function, told without outlining any."""

@@ -47,6 +47,10 @@ class PythonIndex:
         """Like `resolve`, for the path of an import inside a function."""
         return self._follow(path, source, frozenset())
 
+    def package(self, source: Source) -> str:
+        """The dotted name of the package that holds a file; empty for a script."""
+        return ".".join(self._package(source.path.parent))
+
     def method(self, cls: ClassDefinition, name: str) -> Definition | None:
         for owner in (cls, *self.bases(cls)):
             if isinstance(owner, ClassDefinition) and (method := _own_method(owner, name)):

@@ -57,12 +57,22 @@ class RegistrationSites:
     def heads(self) -> frozenset[str]:
         return vocabulary("starts").union(self._macros)
 
+    def of_backward_operator(self, operator: str) -> list[Site]:
+        return self.of_operator(operator) if operator in self._backward_operators else []
+
+    def in_file(self, source: Source) -> list[Site]:
+        return [site for site in self._sites if site.source is source]
+
     @cached_property
     def backward_functions(self) -> frozenset[str]:
-        marked = {name for site in self._sites if site.says_backward for name in site.operators}
-        marked.update(self.by_gradient)
-        sites = [site for operator in marked for site in self.of_operator(operator)]
+        sites = [site for name in self._backward_operators for site in self.of_operator(name)]
         return frozenset(name for site in sites for name in site.functions)
+
+    @cached_property
+    def _backward_operators(self) -> set[str]:
+        marked = {name for site in self._sites if site.says_backward for name in site.operators}
+        forward = (site for site in self._sites if not site.says_backward)
+        return marked.union(*(site.gradients for site in forward))
 
     @cached_property
     def _by_operator(self) -> dict[str, list[Site]]:

@@ -55,16 +55,6 @@ class Registry:
         named = self._naming(definition.name)
         return [entry for entry in named if _fits(entry.function, definition)]
 
-    def registered_by(self, statement: Statement) -> list[Registration]:
-        """All the registrations of the operators that a statement adds to."""
-        if statement.head not in self.sites.heads:
-            return []
-        return [entry for chain in self._chains(statement) for entry in self._operator(chain.name)]
-
-    def definitions(self, entry: Registration) -> list[Definition]:
-        candidates = self._functions(_simple(entry.function.id), entry.span.source)
-        return [function for function in candidates if _fits(entry.function, function)]
-
     def _chains_at(self, sites: Iterable[Site]) -> list[Chain]:
         statements = (
             statement

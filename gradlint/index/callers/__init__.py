@@ -28,7 +28,11 @@ def find_callers(
         Language.CPP: CppUsers(files, cpp, bindings, reached),
         Language.PYTHON: PythonUsers(files, python, reached),
     }
-    leads = {lead for source in reached.named for lead in users[source.language].exports(source)}
+    leads = {
+        lead
+        for language, finder in users.items()
+        for lead in finder.exports([s for s in reached.named if s.language is language])
+    }
     seen = set(leads)
     for _ in range(MAX_STEPS):
         leads = {

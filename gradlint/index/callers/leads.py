@@ -36,9 +36,11 @@ class Lead:
     word: str
     kind: Kind
     home: Source
-    language: Language
-    # If set, only the methods of this class count as users.
-    within: str = ""
+    language: Language = Language.CPP
+    namespace: str = ""  # the innermost
+    # The class of a method with a generic name. A file that uses the method also names the class.
+    owner: str = ""
+    is_private: bool = False  # only the owner's own methods count as users
     # In Python: the way down ends in C++, which only backward code is followed into.
     is_native: bool = False
 
@@ -51,6 +53,9 @@ class Reached:
     def add(self, function: Definition) -> None:
         if function.source not in self.named and not function.is_macro:
             self._functions[function.source].add(function.qualified_name)
+
+    def count(self, language: Language) -> int:
+        return sum(source.language is language for source in self._functions)
 
     def by_source(self) -> dict[Source, frozenset[str]]:
         sources = sorted(self._functions, key=lambda source: source.path)

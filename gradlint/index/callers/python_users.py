@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 
+from gradlint.frameworks import read_words
 from gradlint.index.callers.leads import (
     Kind,
     Lead,
@@ -20,18 +21,29 @@ from gradlint.index.callers.leads import (
 from gradlint.index.files import Files
 from gradlint.index.python import PythonIndex
 from gradlint.index.python_bindings import registered_functions
-from gradlint.outline import ClassDefinition, Definition, Outline
+from gradlint.outline import ClassDefinition, Definition
 from gradlint.source import Language, Source
+
+# Once this many callers' files are found, the search goes on only in those with backward code.
+MAX_FILES = 150
 
 _NOT_CODE = re.compile(
     rb"""#.*|"{3}(?:[^"\\]++|\\(?s:.)|"(?!""))*+"{3}|'{3}(?:[^'\\]++|\\(?s:.)|'(?!''))*+'{3}"""
     rb"""|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
 )
-_IMPORT = re.compile(rb"import(?<!\wimport)(?:[ \t]*\([^)]*\)|[ \t](?:[^\n\\]++|\\\n?)*+)")
-_STAR_IMPORT = re.compile(rb"from[ \t]+[\w.]*?(\w*)[ \t]+import[ \t]*\*")
+_FROM_IMPORT = re.compile(
+    rb"from[ \t]++[\w.]*?(\w*+)[\s\\]++import[\s\\]*+(\([^)]*|(?:[^\n\\]++|\\\n?)*+)"
+)
 _ALIAS = re.compile(rb"\w+\s+as\s+(\w+)")
-_QUALIFIER = re.compile(rb"(?:[\w)\]]+\.)*$")
-_LOOKBACK = 120
+_QUALIFIER = re.compile(rb"(\w*)\s*\.\s*$")
+_LOOKBACK = 80
+
+
+@dataclass(frozen=True)
+class _Import:
+    module: str  # the last part of its name; empty in `from . import name`
+    names: range
+    is_star: bool
 
 
 class PythonUsers:
@@ -41,14 +53,19 @@ class PythonUsers:
         self._reached = reached
         self._search = WordSearch()
         self._code = cache(lambda source: blanked(_NOT_CODE, source.data))
-        self._imports = cache(
-            lambda source: [m.span() for m in _IMPORT.finditer(self._code(source))]
-        )
-        self._starred = cache(lambda source: set(_STAR_IMPORT.findall(source.data)))
+        self._imports = cache(self._find_imports)
         self._importers = cache(self._find_importers)
-        self._scanned: set[tuple[Source, str, Kind, bool]] = set()
+        self._spellings = cache(self._find_spellings)
+        self._registered = cache(registered_functions)
 
-    def exports(self, source: Source) -> Iterator[Lead]:
+    def exports(self, sources: Collection[Source]) -> Iterator[Lead]:
+        for source in sources:
+            yield from self._exports(source)
+
+    def _exports(self, source: Source) -> Iterator[Lead]:
+        package = f"{self._python.package(source)}."
+        if package.startswith(tuple(f"{p}." for p in read_words("callers", "public_packages"))):
+            return
         outline = self._files.context(source)
         for function in outline.functions:
             yield from self._reach(function, is_native=False)
@@ -65,55 +82,72 @@ class PythonUsers:
         by_home: dict[Source | None, list[Lead]] = defaultdict(list)
         for lead in leads:
             by_home[None if lead.kind is Kind.BINDING else lead.home].append(lead)
+        is_spent = self._reached.count(Language.PYTHON) > MAX_FILES
         for home, group in by_home.items():
             sources = self._importers(home) if home else self._files.sources(Language.PYTHON)
+            if is_spent:
+                sources = list(filter(_may_have_entries, sources))
             if home:
-                yield from self._star_exports(home, group)
+                for source in self._starring(home, sources):
+                    yield from (replace(lead, home=source) for lead in group)
             for source, namesakes in self._search.mentions(group, sources):
                 for lead in namesakes:
-                    scan = (source, lead.word, lead.kind, lead.is_native)
-                    if scan not in self._scanned:
-                        self._scanned.add(scan)
-                        yield from self._users(source, lead)
+                    yield from self._users(source, lead)
+
+    def _find_imports(self, source: Source) -> list[_Import]:
+        return [
+            _Import(match[1].decode(), range(*match.span(2)), match[2].startswith(b"*"))
+            for match in _FROM_IMPORT.finditer(self._code(source))
+        ]
 
     def _find_importers(self, home: Source) -> list[Source]:
         """The files that can name a module: itself, and those that spell its name."""
-        name = _module_name(home)
-        importers = [home, *self._files.mentioning(name, Language.PYTHON)]
-        if home.path.stem != name:  # inside a package, dots stand for its name
+        importers = [home, *self._files.mentioning(_module_name(home), Language.PYTHON)]
+        if _is_package(home):
             sources = self._files.sources(Language.PYTHON)
-            folder = home.path.parent.parts
-            inside = (source for source in sources if source.path.parts[: len(folder)] == folder)
-            importers += [source for source in inside if b". import" in source.data]
+            importers += [s for s in sources if b". import" in s.data and _lies_in(s, home)]
         return list(dict.fromkeys(importers))
 
-    def _star_exports(self, home: Source, leads: list[Lead]) -> Iterator[Lead]:
-        for source in self._importers(home):
-            if not self._starred(source).isdisjoint((_module_name(home).encode(), b"")):
-                yield from (replace(lead, home=source) for lead in leads)
+    def _find_spellings(self, source: Source, module: str) -> set[bytes]:
+        code = self._code(source)
+        aliases = (_ALIAS.match(code, offset) for offset in occurrences(module, code))
+        return {module.encode(), *(alias[1] for alias in aliases if alias)}
+
+    def _starring(self, home: Source, sources: list[Source]) -> Iterator[Source]:
+        for source in sources:
+            imports = self._imports(source) if b"import *" in source.data else ()
+            if any(each.is_star and _is_from(each, source, home) for each in imports):
+                yield source
 
     def _users(self, source: Source, lead: Lead) -> Iterator[Lead]:
         # An extension's function may be fetched by a string.
         code = source.data if lead.kind is Kind.BINDING else self._code(source)
         for offset in occurrences(lead.word, code):
-            if any(start <= offset < end for start, end in self._imports(source)):
+            statement = next((each for each in self._imports(source) if offset in each.names), None)
+            if statement is None:
+                if source not in self._reached.named and self._may_mean(source, offset, lead):
+                    yield from self._user_at(source, offset, lead.is_native)
+            elif lead.kind is Kind.BINDING or _is_from(statement, source, lead.home):
                 alias = _ALIAS.match(code, offset)
                 yield _lead(alias[1].decode() if alias else lead.word, source, lead.is_native)
-            elif source not in self._reached.named and self._may_mean(source, offset, lead):
-                yield from self._user_at(self._files.context(source), offset, lead.is_native)
 
     def _may_mean(self, source: Source, offset: int, lead: Lead) -> bool:
         code = self._code(source)
         if code.endswith((b"def ", b"class "), 0, offset):
             return False
         qualifier = _QUALIFIER.search(code, max(offset - _LOOKBACK, 0), offset)
-        head = qualifier[0].partition(b".")[0] if qualifier else b""
         if lead.kind is Kind.BINDING:
-            return head != b"self" or (qualifier is not None and qualifier[0] != b"self.")
-        imported = (code[start:end] for start, end in self._imports(source))
-        return not head or any(head in text for text in imported)
+            if qualifier:
+                return qualifier[1] != b"self"
+            return source.data.endswith((b'"', b"'"), 0, offset) or any(
+                each.is_star for each in self._imports(source)
+            )
+        if qualifier:
+            return qualifier[1] in self._spellings(source, _module_name(lead.home))
+        return source is lead.home
 
-    def _user_at(self, outline: Outline, offset: int, is_native: bool) -> Iterator[Lead]:
+    def _user_at(self, source: Source, offset: int, is_native: bool) -> Iterator[Lead]:
+        outline = self._files.context(source)
         classes = around(offset, outline.classes)
         functions = around(offset, outline.functions)
         for cls in classes:
@@ -122,14 +156,14 @@ class PythonUsers:
             yield from self._reach(function, is_native)
         if not (classes or functions):
             for variable in around(offset, outline.variables.values()):
-                yield _lead(variable.name, outline.source, is_native)
+                yield _lead(variable.name, source, is_native)
 
     def _reach(self, function: Definition, is_native: bool) -> Iterator[Lead]:
         self._reached.add(function)
         if not function.owner:
             source = function.source
             yield _lead(function.name, source, is_native)
-            for name, registered in registered_functions(source):
+            for name, registered in self._registered(source):
                 if registered == function.name:
                     yield Lead(name, Kind.BINDING, source, Language.PYTHON, is_native=is_native)
 
@@ -137,8 +171,8 @@ class PythonUsers:
         """One method stores what another calls, so a class is reached as a whole."""
         for method in cls.methods:
             self._reached.add(method)
-        # A class with a backward of its own is where an analysis starts, not what it passes.
-        if not (is_native or any(method.name == "backward" for method in cls.methods)):
+        entries = read_words("callers", "entry_methods")
+        if not (is_native or any(method.name in entries for method in cls.methods)):
             yield _lead(cls.name, cls.span.source, is_native)
 
 
@@ -146,5 +180,24 @@ def _lead(word: str, home: Source, is_native: bool) -> Lead:
     return Lead(word, Kind.FUNCTION, home, Language.PYTHON, is_native=is_native)
 
 
+def _is_package(source: Source) -> bool:
+    return source.path.stem == "__init__"
+
+
 def _module_name(source: Source) -> str:
-    return source.path.parent.name if source.path.stem == "__init__" else source.path.stem
+    return source.path.parent.name if _is_package(source) else source.path.stem
+
+
+def _lies_in(source: Source, package: Source) -> bool:
+    return source.path.is_relative_to(package.path.parent)
+
+
+def _is_from(statement: _Import, importer: Source, home: Source) -> bool:
+    if statement.module:
+        return statement.module == _module_name(home)
+    return _is_package(home) and _lies_in(importer, home)
+
+
+def _may_have_entries(source: Source) -> bool:
+    entries = read_words("callers", "entry_methods")
+    return _is_package(source) or any(f"def {name}".encode() in source.data for name in entries)

@@ -1,0 +1,74 @@
+"""Whether a word in one C++ file can mean what another file defines."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+
+from gradlint.index.callers.leads import Kind, Lead, WordSearch, blanked
+from gradlint.index.cpp import CppIndex
+from gradlint.index.search import ANGLES, COMMENT, PARENTHESES, STRING
+from gradlint.source import Source
+
+# A name that more files define than this is generic.
+FEW_DEFINERS = 4
+
+_NOT_CODE = re.compile(rb'%b|R"(\w*)\((?s:.*?)\)\1"|%b' % (COMMENT, STRING))
+_PROTOTYPE = re.compile(
+    rb"[\w>*&](?<!return)(?<!else)(?<!->)[\s*&]++(\w++)\s*+(?:%b)?%b[\w\s=]*+;"
+    % (ANGLES, PARENTHESES)
+)
+
+
+class Visibility:
+    def __init__(self, cpp: CppIndex, search: WordSearch) -> None:
+        self._cpp = cpp
+        self._search = search
+        self.code = cache(lambda source: blanked(_NOT_CODE, source.data))
+        self._prototypes = cache(lambda source: set(_PROTOTYPE.findall(self.code(source))))
+        self._declaring = cache(self._find_declaring)
+
+    def allows(self, source: Source, lead: Lead) -> bool:
+        if lead.owner and not self._has(source, lead.owner):
+            return False
+        if source is lead.home or lead.kind is Kind.BINDING or lead.owner:
+            return True
+        included = self._cpp.include_graph.closure(source)
+        if lead.home in included:
+            return True
+        declaring = self._declaring(lead.home, lead.word, lead.kind)
+        if source in declaring or not included.isdisjoint(declaring):
+            return True
+        definers = self._cpp.defining_files(lead.word)
+        if any(definer is source or definer in included for definer in definers):
+            return False
+        # A prototype may be repeated in place of a header, and an include may be beyond us.
+        return self._declares(source, lead.word) or (
+            len(definers) <= FEW_DEFINERS and is_compound(lead.word)
+        )
+
+    def _find_declaring(self, home: Source, word: str, kind: Kind) -> frozenset[Source]:
+        """The headers of `home` with a prototype, a primary template or an overload of a name."""
+        headers = [s for s in self._cpp.include_graph.closure(home) if word.encode() in s.data]
+        definers = self._cpp.defining_files(word) if headers else []
+        return frozenset(
+            header
+            for header in headers
+            if header in definers
+            or self._declares(header, word)
+            or (kind is Kind.TYPE and self._announces(header, word))
+        )
+
+    def _has(self, source: Source, word: str) -> bool:
+        return word.encode() in self._search.words(source)
+
+    def _declares(self, source: Source, word: str) -> bool:
+        return self._has(source, word) and word.encode() in self._prototypes(source)
+
+    def _announces(self, source: Source, word: str) -> bool:
+        return any(f"{keyword} {word};".encode() in source.data for keyword in ("class", "struct"))
+
+
+def is_compound(name: str) -> bool:
+    """Names of one word are also those of variables, and of functions outside the project."""
+    return re.search(r"[a-z0-9][A-Z]|[A-Z]{2}[a-z]|[^_]_+[^_]", name) is not None
