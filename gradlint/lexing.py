@@ -32,5 +32,5 @@ def without_layout(code: str, language: Language) -> str:
     data = _STRING_OR_COMMENT[language].sub(
         lambda match: b" " if match["comment"] else match[0], code.encode()
     )
-    text = re.sub(r"\\\n|\s", "", data.decode()).replace('"', "'")
-    return re.sub(r",(?=[)\]}])", "", text)
+    text = " ".join(data.decode().replace("\\\n", " ").replace('"', "'").split())
+    return re.sub(r"(?<!\w) | (?!\w)|,(?= ?[)\]}])", "", text)

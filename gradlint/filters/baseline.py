@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, fields
@@ -36,7 +37,7 @@ class Entry:
     @property
     def identity(self) -> tuple[str, ...]:
         # A formatter adds and drops parentheses when it wraps a line.
-        return self.path, self.function, self.rule, self.code.replace("(", "").replace(")", "")
+        return self.path, self.function, self.rule, re.sub(r"[() ]", "", self.code)
 
 
 def subtract(
