@@ -1,0 +1,350 @@
+"""Finds converters that build an in-place operator for a graph's node, whoever reads its input."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import pairwise
+
+from gradlint import ir
+from gradlint.analysis.slots.search import pieces_mentioning
+from gradlint.analysis.subject import Subject
+from gradlint.diagnostics import Edit, Step
+from gradlint.frameworks import Table, read_tables
+from gradlint.outline import Definition, UnreadableError
+from gradlint.source import Language, Source, Span
+
+Ancestors = tuple[ir.Node, ...]
+
+# What a converter's name has around the type of its nodes.
+_AFFIXES = re.compile(
+    r"^_*(convert|build|make|create|emit|handle|visit|onnx)?|(converter|handler|builder|op|node)$",
+    re.I,
+)
+_NODE = re.compile(r"node|layerparameter", re.I)
+
+
+@dataclass(frozen=True)
+class HardcodedInplace:
+    span: Span
+    function: str
+    dispatch: Step  # where a node's type leads to this operator
+    edit: Edit | None
+
+
+def hardcoded_inplace(subject: Subject) -> list[HardcodedInplace]:
+    if subject.source.language is not Language.PYTHON:
+        return []
+    found: list[HardcodedInplace] = []
+    for framework, words in read_tables("converters").items():
+        may_be_inplace = _text_test(framework).search
+        if not may_be_inplace(data := subject.source.data):
+            continue
+        has_graph = _mentions(data, ["node", "bottom", "op_type", *words["graph"]["formats"]])
+        for function in subject.functions if has_graph else ():
+            extent = function.extent.offsets
+            if may_be_inplace(data, *extent) and _may_dispatch(data, extent, words):
+                with subject.analysing(function):
+                    found += _Code(subject, words, function.lower(), function).faults()
+        for root in _outside_functions(subject, _text_test(framework)):
+            found += _Code(subject, words, root, None).faults()
+    return found
+
+
+@cache
+def _text_test(framework: str) -> re.Pattern[bytes]:
+    words = read_tables("converters")[framework]
+    keyword = rf"(?i:{words['keyword']})\W{{0,6}}(?:True|[A-Z_]{{2}})"
+    positional = rf"\b(?:{'|'.join(words['positions'])})\([^\n]*True"
+    return re.compile(rf"{keyword}|{positional}|\.(?:{'|'.join(words['functions'])})\b".encode())
+
+
+def _mentions(data: bytes, words: list[str]) -> bool:
+    return any(word.encode() in data for word in words)
+
+
+def _may_dispatch(data: bytes, extent: tuple[int, int], words: Table) -> bool:
+    text = data[slice(*extent)].lower()
+    return _mentions(text, ["node", "bottom", "op_type", "@", *words["graph"]["formats"]])
+
+
+def _outside_functions(subject: Subject, pattern: re.Pattern[bytes]) -> Iterator[ir.Node]:
+    outline, search = subject.outline, pattern.search
+    for statement in outline.statements:
+        if search(subject.source.data, *statement.extent.offsets):
+            with suppress(UnreadableError):
+                yield from statement.lower()
+    for variable in (each for owner in outline.classes for each in owner.variables.values()):
+        if search(subject.source.data, *variable.extent.offsets):
+            with suppress(UnreadableError):
+                name = ir.Name(variable.extent, variable.name)
+                yield ir.Assign(variable.extent, name, variable.lower())
+
+
+def _with_ancestors(root: ir.Node) -> Iterator[tuple[ir.Node, Ancestors]]:
+    """Ancestors are listed innermost first."""
+    pending: list[tuple[ir.Node, Ancestors]] = [(root, ())]
+    while pending:
+        node, ancestors = pending.pop()
+        yield node, ancestors
+        lineage = (node, *ancestors)
+        pending.extend((child, lineage) for child in reversed(list(ir.children(node))))
+
+
+def _last_name(node: ir.Node) -> str:
+    """`c` of `a.b.c`, of `a["c"]`, and of a call of either."""
+    match node:
+        case (
+            ir.Name(id=name)
+            | ir.Attribute(name=name)
+            | ir.Index(index=ir.Constant(value=str(name)))
+        ):
+            return name
+        case ir.Call(function=function):
+            return _last_name(function)
+    return ""
+
+
+def _strings(node: ir.Node) -> list[str]:
+    return [
+        n.value for n in ir.walk(node) if isinstance(n, ir.Constant) and isinstance(n.value, str)
+    ]
+
+
+class _Nodes:
+    """Which names in one piece of code stand for a graph's node, or for its type."""
+
+    def __init__(self, subject: Subject, words: Table, root: ir.Node) -> None:
+        self.subject, self.words, self.graph, self.root = subject, words, words["graph"], root
+
+    @cached_property
+    def assigned(self) -> dict[str, list[ir.Expr]]:
+        values: dict[str, list[ir.Expr]] = {}
+        for node in ir.walk(self.root):
+            if isinstance(node, ir.Assign) and isinstance(node.target, ir.Name):
+                values.setdefault(node.target.id, []).append(node.value)
+        return values
+
+    def expanded(self, expression: ir.Expr) -> list[ir.Node]:
+        """The parts of an expression, and of the values of the locals in it."""
+        parts, seen = list(ir.walk(expression)), set()
+        for part in parts:
+            if isinstance(part, ir.Name) and part.id not in seen:
+                seen.add(part.id)
+                parts += (
+                    each for value in self.assigned.get(part.id, ()) for each in ir.walk(value)
+                )
+        return parts
+
+    @cached_property
+    def names(self) -> set[str]:
+        found = set()
+        for node in ir.walk(self.root):
+            match node:
+                case ir.Parameter(name=name, type=kind):
+                    if _NODE.search(kind.name if kind else "") or name.rpartition("_")[2] == "node":
+                        found.add(name)
+                case ir.ForEach() | ir.Comprehension():
+                    fields = (n for n in self.expanded(node.iterable) if isinstance(n, ir.Expr))
+                    if any(_last_name(field) in self.graph["nodes"] for field in fields):
+                        found |= {n.id for n in ir.walk(node.target) if isinstance(n, ir.Name)}
+                case ir.Attribute(base=ir.Name(id=name)) | ir.Index(base=ir.Name(id=name)):
+                    if _last_name(node) in self.graph["edges"] and name != "self":
+                        found.add(name)
+        return found
+
+    @cached_property
+    def reads_a_format(self) -> bool:
+        paths = self.subject.project.outline(self.root.span.source).imports.values()
+        return any(part in self.graph["formats"] for path in paths for part in path.split("."))
+
+    def gives_type(self, expression: ir.Expr) -> bool:
+        for part in self.expanded(expression):
+            if _last_name(part) not in self.graph["types"]:
+                continue
+            if isinstance(part, ir.Attribute | ir.Index) and _last_name(part.base) in self.names:
+                return True
+            if _last_name(part).endswith("_type") and self.reads_a_format:
+                return True
+        return False
+
+    def lookup_in(self, table: str | ir.Expr) -> Span | None:
+        """Where a table is indexed by a node's type."""
+        for node in ir.walk(self.root):
+            match node:
+                case (
+                    ir.Index(base=base, index=key)
+                    | ir.Call(function=ir.Attribute(base=base, name="get"), arguments=(key, *_))
+                ):
+                    if (base is table or _last_name(base) == table) and self.gives_type(key):
+                        return node.span
+        return None
+
+
+class _Code(_Nodes):
+    """A function, or a statement outside any."""
+
+    def __init__(
+        self, subject: Subject, words: Table, root: ir.Node, definition: Definition | None
+    ) -> None:
+        super().__init__(subject, words, root)
+        self.definition = definition
+
+    def faults(self) -> Iterator[HardcodedInplace]:
+        name = self.definition.qualified_name if self.definition else ""
+        for node, ancestors in _with_ancestors(self.root):
+            site = self._site(node)
+            if site is None or self._gets_own_input(node, ancestors):
+                continue
+            dispatch = self._dispatch((node, *ancestors))
+            if dispatch and not self._asks_about_readers((node, *ancestors)):
+                span, edit = site
+                yield HardcodedInplace(span, name, dispatch, edit)
+
+    def _site(self, node: ir.Node) -> tuple[Span, Edit | None] | None:
+        """The place that makes an operator in place, and the edit that undoes it."""
+        keyword = self.words["keyword"]
+        flag = None
+        match node:
+            case ir.Keyword(name=name, value=value) if name == keyword:
+                flag = value
+            case ir.Assign(target=ir.Index() | ir.Attribute() as target, value=value):
+                flag = value if _last_name(target) == keyword else None
+            case ir.Mapping(keys=keys, values=values):
+                flag = next(
+                    (v for k, v in zip(keys, values, strict=True) if _strings(k) == [keyword]), None
+                )
+            case ir.Call(arguments=arguments) if _last_name(node) in self.words["positions"]:
+                flag = next(iter(arguments[self.words["positions"][_last_name(node)] :]), None)
+            case ir.Attribute(name=name) if name in self.words["functions"]:
+                return node.span, Edit(node.span, node.span.text.removesuffix("_"))
+            case ir.Constant(value=str(text)) if f"{keyword}=True" in text.replace(" ", ""):
+                return node.span, None  # generated code
+        if flag is None or not self._is_true(flag):
+            return None
+        return node.span if isinstance(node, ir.Keyword) else flag.span, Edit(flag.span, "False")
+
+    def _is_true(self, flag: ir.Expr) -> bool:
+        values = [flag]
+        if isinstance(flag, ir.Name):
+            parameters = {n.name for n in ir.walk(self.root) if isinstance(n, ir.Parameter)}
+            constant = self.subject.outline.variables.get(flag.id)
+            values = [] if flag.id in parameters else self.assigned.get(flag.id, [])
+            if constant and not values and flag.id not in parameters:
+                with suppress(UnreadableError):
+                    values = [constant.lower()]
+        return bool(values) and all(isinstance(v, ir.Constant) and v.value is True for v in values)
+
+    def _gets_own_input(self, node: ir.Node, ancestors: Ancestors) -> bool:
+        """Whether the operator works on a copy, or on the result of an earlier layer."""
+        for child, parent in pairwise((node, *ancestors)):
+            later = parent.arguments[1:] if isinstance(parent, ir.Call) else ()
+            if child in later and _last_name(parent) in self.words["chains"]:
+                return True
+        call = next((each for each in (node, *ancestors) if isinstance(each, ir.Call)), None)
+        if call is None:
+            return False
+        receiver = call.function.base if isinstance(call.function, ir.Attribute) else None
+        operands = [each for each in (receiver, *call.arguments[:1]) if each]
+        is_method = isinstance(node, ir.Attribute) and isinstance(receiver, ir.Call | ir.Binary)
+        parts = (part for operand in operands for part in self.expanded(operand))
+        return is_method or any(_last_name(part) in self.words["copies"] for part in parts)
+
+    def _dispatch(self, lineage: Ancestors) -> Step | None:
+        for child, parent in pairwise(lineage):
+            if isinstance(parent, ir.If) and child in parent.then:
+                if self.gives_type(test := parent.condition):
+                    return self._branch(test, lineage[0])
+            elif isinstance(parent, ir.Mapping) and child in parent.values:
+                key = parent.keys[parent.values.index(child)]
+                if self._names_one(_strings(key)) and (use := self._table_use(parent, lineage)):
+                    return Step(use, "looked up for every node")
+            elif isinstance(parent, ir.Assign) and isinstance(target := parent.target, ir.Index):
+                if self._names_one(_strings(target.index)) and (
+                    use := self._named_use(target.base)
+                ):
+                    return Step(use, "looked up for every node")
+            elif isinstance(parent, ir.Call) and isinstance(child, ir.Lambda):
+                keys = [s for each in parent.arguments if each is not child for s in _strings(each)]
+                if self._names_one(keys) and (self.names or self.reads_a_format):
+                    return Step(parent.function.span, "registered for every node of this type")
+        return self._registration()
+
+    def _branch(self, test: ir.Expr, site: ir.Node) -> Step | None:
+        """Under another type, the operator is only a later part of what is built for the node."""
+        keys = [key for key in _strings(test) if key not in self.graph["types"]]
+        # In-place functions have too many other uses to count unless the type is named.
+        is_open = not keys and not isinstance(site, ir.Attribute | ir.Constant)
+        if is_open or self._names_one(keys):
+            return Step(test.span, "for every node of this type")
+        return None
+
+    def _names_one(self, keys: list[str]) -> bool:
+        """Whether any of these is a type of node that can be built in place."""
+        simple = (re.split(r"[.:]", key)[-1].replace("_", "").lower() for key in keys)
+        return any(key in self.words["node_types"] for key in simple)
+
+    def _table_use(self, table: ir.Mapping, lineage: Ancestors) -> Span | None:
+        holder = next((n for n in lineage if isinstance(n, ir.Assign) and n.value is table), None)
+        return self.lookup_in(table) or (self._named_use(holder.target) if holder else None)
+
+    def _named_use(self, table: ir.Expr) -> Span | None:
+        name, project = _last_name(table), self.subject.project
+        if not name or (self.definition and isinstance(table, ir.Name) and name in self.assigned):
+            return self.lookup_in(name) if name else None
+        for source in self._sources_with(name):
+            with suppress(UnreadableError):
+                for root in pieces_mentioning(project.outline(source), rf"\b{name}(\[|\.get\()"):
+                    if use := _Nodes(self.subject, self.words, root).lookup_in(name):
+                        return use
+        return None
+
+    def _sources_with(self, name: str) -> Iterator[Source]:
+        yield self.subject.source
+        yield from self.subject.project.mentioning(name, Language.PYTHON)
+
+    def _registration(self) -> Step | None:
+        """A function or class for one type of node, by its decorator or by its name."""
+        definition = self.definition
+        if definition is None or not isinstance(self.root, ir.Function):
+            return None
+        keys = [key for decorator in self.root.decorators for key in _strings(decorator)]
+        if owner := definition.enclosing_class:
+            heading = owner.extent.source.data[owner.extent.offsets[0] : owner.span.offsets[0]]
+            keys += re.findall(r"[\"']([\w.:]+)[\"']", heading.decode(errors="replace"))
+        takes_node = any(parameter.name in self.names for parameter in self.root.parameters)
+        is_registered = self._names_one(keys) and (takes_node or self.reads_a_format)
+        stems = [_AFFIXES.sub("", name) for name in (definition.name, definition.owner)]
+        if is_registered or (takes_node and self._names_one(stems)):
+            return Step(definition.span, "converts every node of this type")
+        return None
+
+    def _asks_about_readers(self, lineage: Ancestors) -> bool:
+        """Whether a test around or before the operator, or a later store, can keep it out."""
+        tests = []
+        for child, parent in pairwise(lineage):
+            if isinstance(parent, ir.If | ir.Conditional):
+                tests.append(parent.condition)
+            siblings = list(ir.children(parent))
+            tests += (
+                each.condition
+                for each in siblings[: siblings.index(child)]
+                if isinstance(each, ir.If) and isinstance(child, ir.Stmt)
+                if each.then and isinstance(each.then[-1], ir.Return | ir.Continue)
+            )
+        names = [_last_name(part).lower() for test in tests for part in self.expanded(test)]
+        if any(self._is_about_readers(name) for name in names):
+            return True
+        return any(
+            isinstance(node, ir.Assign)
+            and not isinstance(node.target, ir.Name)
+            and _last_name(node.target) == self.words["keyword"]
+            and not self._is_true(node.value)
+            for node in ir.walk(self.root)
+        )
+
+    def _is_about_readers(self, name: str) -> bool:
+        return any(f"_{word}" in f"_{name}" for word in self.graph["readers"])

@@ -1,0 +1,97 @@
+"""Slots: whether backward's gradients line up with forward's inputs and their requests."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from gradlint.analysis.slots import captures
+from gradlint.analysis.slots.arity import arity_faults
+from gradlint.analysis.slots.capture_runs import CapturePair
+from gradlint.analysis.slots.logic import BudgetError
+from gradlint.analysis.slots.pairs import find_pairs, sibling
+from gradlint.analysis.slots.requests import request_faults
+from gradlint.analysis.slots.runs import Run
+from gradlint.analysis.slots.saved import saved_faults
+from gradlint.analysis.slots.vocabulary import Vocabulary, vocabularies
+from gradlint.analysis.subject import Subject
+from gradlint.diagnostics import Coverage, Diagnostic, Status, Verdict
+from gradlint.outline import Definition, UnreadableError
+from gradlint.source import Language
+
+_OVER_BUDGET = "the analysis budget"
+
+
+@dataclass
+class SlotFaults:
+    arity: list[Diagnostic] = field(default_factory=list)
+    requests: list[Diagnostic] = field(default_factory=list)
+
+
+def slot_faults(subject: Subject) -> SlotFaults:
+    faults = SlotFaults()
+    for vocabulary in vocabularies():
+        if vocabulary.functions:
+            _check_returned(subject, vocabulary, faults)
+        if vocabulary.captures and subject.source.language is Language.CPP:
+            _check_captured(subject, vocabulary, faults)
+    return faults
+
+
+def _check_returned(subject: Subject, vocabulary: Vocabulary, faults: SlotFaults) -> None:
+    for pair in find_pairs(subject, vocabulary):
+        with subject.analysing(pair.backward):
+            try:
+                run = Run(subject.project, vocabulary, pair, {})
+                faults.arity += (*arity_faults(run), *saved_faults(run))
+                faults.requests += request_faults(run)
+            except BudgetError:
+                _cover(subject, vocabulary, pair.backward, [_unknown("slots", _OVER_BUDGET)])
+
+
+def _check_captured(subject: Subject, vocabulary: Vocabulary, faults: SlotFaults) -> None:
+    words = vocabulary.captures
+    for function in subject.functions:
+        if function.name == words["apply"] and function.header.count(words["list_type"]) == 2:
+            with subject.analysing(function):
+                try:
+                    _judge_captured(subject, vocabulary, function, faults)
+                except BudgetError:
+                    _cover(subject, vocabulary, function, [_unknown("slots", _OVER_BUDGET)])
+                except UnreadableError as error:
+                    _cover(subject, vocabulary, function, [_unknown("slots", str(error))], False)
+                    raise
+
+
+def _judge_captured(
+    subject: Subject, vocabulary: Vocabulary, function: Definition, faults: SlotFaults
+) -> None:
+    apply = function.lower()
+    kinds = [each.type.simple_name if each.type else "" for each in apply.parameters]
+    if kinds[1:] != [vocabulary.captures["list_type"]] * 2:
+        return
+    name = vocabulary.captures["capture"]
+    capture = sibling(subject, function, name)
+    if capture is None or len(capture.lower().parameters) < 3:
+        _cover(subject, vocabulary, function, [_unknown("slots", f"no single {name} method")])
+        return
+    judgement = captures.judge(
+        CapturePair(subject.project, vocabulary, capture.lower(), apply, function.owner)
+    )
+    faults.arity += judgement.arity
+    faults.requests += judgement.requests
+    _cover(subject, vocabulary, function, judgement.verdicts)
+
+
+def _unknown(gradient: str, cause: str) -> Verdict:
+    return Verdict(gradient, Status.UNKNOWN, cause)
+
+
+def _cover(
+    subject: Subject,
+    vocabulary: Vocabulary,
+    function: Definition,
+    verdicts: list[Verdict],
+    lowered: bool = True,
+) -> None:
+    name, framework = function.qualified_name, vocabulary.framework
+    subject.coverage.append(Coverage(name, function.span, framework, tuple(verdicts), lowered))

@@ -1,0 +1,184 @@
+"""Whether backward takes and returns as many gradients as forward has outputs and inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gradlint import ir
+from gradlint.analysis.slots.naming import counted, input_named_by
+from gradlint.analysis.slots.pairs import is_variadic, positional
+from gradlint.analysis.slots.reporting import fault
+from gradlint.analysis.slots.runs import Result, Run
+from gradlint.analysis.slots.search import applications
+from gradlint.analysis.slots.sequences import is_splat
+from gradlint.analysis.slots.values import NONE, Items, Role, certain
+from gradlint.diagnostics import Diagnostic, Edit, Fix, Step
+
+
+def arity_faults(run: Run) -> Iterator[Diagnostic]:
+    # One that never gives a gradient is a placeholder in an operator that is not differentiated.
+    gives_none = all(set(slot) == {NONE} for each in run.results for slot in each.slots)
+    if run.pair.mask or (gives_none and run.is_complete):
+        return
+    faults: dict[ir.Return, Diagnostic] = {}
+    for result in run.results:
+        if (
+            result.statement is None
+            or result.statement in faults
+            or not run.is_wanted(result.guard)
+        ):
+            continue
+        if found := _too_few(run, result) or _too_many(run, result):
+            faults[result.statement] = found
+    yield from faults.values()
+    yield from _incoming(run)
+    yield from _unpacked_inputs(run)
+
+
+def _too_few(run: Run, result: Result) -> Diagnostic | None:
+    pair, count = run.pair, len(result.slots)
+    if count >= len(pair.inputs) and not pair.is_open:
+        return None
+    expected, notes = pair.required, []
+    if call := _longest_call(run, count):
+        expected = max(expected, _passed(call))
+        notes.append(Step(call.span, f"applied to {counted(expected, 'input')}"))
+    if count >= expected:
+        return None
+    if count < len(pair.inputs):
+        notes.insert(0, Step(pair.inputs[count].span, "the first input beyond backward's result"))
+    missing = max(expected, len(pair.inputs)) - count
+    is_shifted = any(
+        input_named_by(origin, pair.inputs) not in (slot, None)
+        for slot, origin in enumerate(result.origins)
+    )
+    return fault(
+        run.project,
+        f"backward returns {counted(count, 'gradient')} for {counted(expected, 'input')}",
+        Step(result.span, "autograd raises an error on this result"),
+        "return one value for each input, in order, with "
+        f"{'an undefined tensor' if run.is_cpp else 'None'} for those that have no gradient",
+        notes,
+        certain=call is not None or pair.inputs[count].default is None,
+        fix=None if is_shifted else _padding(run, result, missing),
+    )
+
+
+def _longest_call(run: Run, count: int) -> ir.Call | None:
+    """A call that passes more inputs than a result has gradients, if it must get that result."""
+    pair = run.pair
+    if pair.applied is None:
+        return None
+    everywhere = pair.required <= count < len(pair.inputs)
+    calls = applications(run.project, pair.applied, run.vocabulary.functions["apply"], everywhere)
+    longer = [call for call in calls if _passed(call) > count]
+    is_longest = run.is_complete and all(len(each.slots) <= count for each in run.results)
+    if longer and (is_longest or len(longer) == len(calls)):
+        return max(longer, key=_passed)
+    return None
+
+
+def _passed(call: ir.Call) -> int:
+    """At least this many."""
+    named = sum(keyword.name is not None for keyword in call.keywords)
+    return named + sum(not is_splat(argument) for argument in call.arguments)
+
+
+def _padding(run: Run, result: Result, missing: int) -> Fix | None:
+    """Appends to a literal result, keeping its comments, commas and brackets."""
+    written = result.statement.value if result.statement else None
+    padding = f", {'at::Tensor()' if run.is_cpp else 'None'}" * missing
+    if isinstance(written, ir.Sequence) and written.items and not _holds_list(result):
+        data, (start, end) = written.span.source.data, written.span.offsets
+        cut = written.items[-1].span.offsets[1]
+        tail = data[cut:end].decode()
+        # The last item's own parentheses lie outside its span.
+        is_bracketed = written.span.text.startswith("(") and tail.rstrip().endswith(")")
+        if tail.partition("#")[0].partition("//")[0].count(")") > is_bracketed:
+            return None
+        text = data[start:cut].decode() + padding + tail
+    elif written and sum(each.statement is result.statement for each in run.results) == 1:
+        if len(result.slots) > 1 or run.is_cpp or _holds_list(result):
+            return None
+        text = written.span.text + padding
+    else:
+        return None
+    return Fix((Edit(written.span, text),), safe=True)
+
+
+def _holds_list(result: Result) -> bool:
+    """Python's autograd takes a list for one value, so it was probably meant as a tuple."""
+    return any(isinstance(leaf, Items) for slot in result.slots[:1] for leaf in slot)
+
+
+def _too_many(run: Run, result: Result) -> Diagnostic | None:
+    """Autograd drops extra values only if they are all None."""
+    total = len(run.pair.inputs)
+    extra = [slot for slot in range(total, len(result.slots)) if NONE not in result.slots[slot]]
+    if run.pair.is_open or not extra:
+        return None
+    origin, forward = result.origins[extra[0]], run.pair.forward
+    notes = [Step(origin.span, "this one is not None")] if origin else []
+    if forward:
+        notes.append(Step(forward.span, f"takes {counted(total, 'input')}"))
+    return fault(
+        run.project,
+        f"backward returns {counted(len(result.slots), 'gradient')} for {counted(total, 'input')}",
+        Step(result.span, "autograd raises an error on this result"),
+        "return one value for each input, in order",
+        notes,
+        certain=False,
+    )
+
+
+def _incoming(run: Run) -> Iterator[Diagnostic]:
+    if run.is_cpp:
+        yield from _incoming_list(run)
+        return
+    taken = positional(run.backward)[1:]
+    least = sum(parameter.default is None for parameter in taken)
+    wrong = [
+        output
+        for output in run.outputs
+        if output.statement and output.slots != (certain(NONE),)
+        if len(output.slots) < least
+        or (len(output.slots) > len(taken) and not is_variadic(run.backward))
+    ]
+    if wrong:
+        outputs = counted(len(wrong[0].slots), "output")
+        yield fault(
+            run.project,
+            f"backward takes {counted(len(taken), 'gradient')}, but forward returns {outputs}",
+            Step(run.backward.span, "autograd passes one argument for each output"),
+            "give backward one parameter for each output, also for those that are not tensors",
+            [Step(wrong[0].span, f"returns {outputs}")],
+            certain=len(wrong) == len(run.outputs),
+        )
+
+
+def _incoming_list(run: Run) -> Iterator[Diagnostic]:
+    for access in run.trace.accesses:
+        if access.sequence.role is Role.INCOMING and not access.fits:
+            outputs = counted(len(access.sequence.items), "output")
+            yield fault(
+                run.project,
+                f"backward takes gradient {access.position}, but forward returns {outputs}",
+                Step(access.span, "past the end of the list"),
+                "the incoming gradients are numbered like forward's outputs, from 0",
+                [Step(output.span, "forward's outputs") for output in run.outputs],
+            )
+            return
+
+
+def _unpacked_inputs(run: Run) -> Iterator[Diagnostic]:
+    for access in run.trace.accesses:
+        if access.sequence.role is Role.INPUTS and not access.fits and access.count is not None:
+            inputs = counted(len(access.sequence.items), "input")
+            yield fault(
+                run.project,
+                f"forward's {inputs} cannot be unpacked into {counted(access.count, 'name')}",
+                Step(access.span, "raises ValueError"),
+                "name every input, also those that have a default",
+                [Step(run.pair.forward.span, f"takes {inputs}")] if run.pair.forward else [],
+            )
+            return

@@ -1,0 +1,236 @@
+"""Whether each returned gradient stands in its input's slot and follows its input's request."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
+from gradlint import ir
+from gradlint.analysis.slots.logic import NEVER, Guard
+from gradlint.analysis.slots.naming import counted, input_named_by
+from gradlint.analysis.slots.reporting import fault, literal_index, renumbering
+from gradlint.analysis.slots.runs import Result, Run
+from gradlint.analysis.slots.state import Read
+from gradlint.analysis.slots.values import NONE, Items, Leaf, Opaque, Value
+from gradlint.diagnostics import Diagnostic, Fix, Step
+
+_TRIAL_LIMIT = 8
+
+
+def request_faults(run: Run) -> list[Diagnostic]:
+    """One wrong index shows in several ways, so only the most telling kind is reported."""
+    if run.pair.mask and any(len(each.slots) != len(run.pair.inputs) for each in run.results):
+        return []
+    for check in (_misplaced, _out_of_range, _withheld, _idle, _repeated, _unprepared):
+        if found := list(check(run)):
+            return found
+    return []
+
+
+def _misplaced(run: Run) -> Iterator[Diagnostic]:
+    pair = run.pair
+    for result in run.results:
+        if len(result.slots) < pair.required:
+            continue
+        owners = [input_named_by(origin, pair.inputs) for origin in result.origins]
+        for slot, (owner, origin) in enumerate(zip(owners, result.origins, strict=True)):
+            if origin is None or owner is None or owner == slot or slot >= len(pair.inputs):
+                continue
+            if set(result.slots[slot]) != {NONE} and _is_vacant(result, owner, owners):
+                yield fault(
+                    run.project,
+                    f"the gradient of {pair.describe(owner)} is returned for {pair.describe(slot)}",
+                    Step(origin.span, f"in slot {slot}"),
+                    "return the gradients in the order of forward's inputs",
+                    [Step(pair.inputs[each].span, f"input {each}") for each in (owner, slot)],
+                    certain=False,
+                )
+                return
+
+
+def _is_vacant(result: Result, slot: int, owners: list[int | None]) -> bool:
+    """Whether a slot has nothing in it that could be its own input's gradient."""
+    return (
+        slot >= len(owners) or set(result.slots[slot]) == {NONE} or owners[slot] not in (slot, None)
+    )
+
+
+def _out_of_range(run: Run) -> Iterator[Diagnostic]:
+    if run.pair.is_open or (run.is_cpp and not run.pair.mask):
+        return
+    for access in run.trace.accesses:
+        if access.sequence is run.requests and not access.fits and access.position is not None:
+            inputs = counted(len(run.pair.inputs), "input")
+            yield fault(
+                run.project,
+                f"`{access.span.excerpt()}` is past the requests of the {inputs}",
+                Step(access.span, "no such input"),
+                "requests are numbered like the inputs, from 0 and without the context",
+            )
+            return
+
+
+def _slots(run: Run) -> range:
+    count = max((len(each.slots) for each in run.results), default=0)
+    return range(count if run.pair.is_open else min(count, len(run.pair.inputs)))
+
+
+def _withheld_slots(run: Run) -> set[int]:
+    return {slot for slot in _slots(run) if run.withheld_when(slot)}
+
+
+def _withheld(run: Run) -> Iterator[Diagnostic]:
+    """A gradient that is requested, but computed only under another input's request."""
+    slots, blamed = _withheld_slots(run), set()
+    for slot in sorted(slots):
+        culprits = run.logic.requests_in(run.withheld_when(slot)) - {slot}
+        reads = list(dict.fromkeys(read for read in run.trace.reads if read.slot in culprits))
+        cures = [read for read in reads[-_TRIAL_LIMIT:] if _cures(run, read, slot, slots)]
+        if not cures and not _is_always_withheld(run, slot):
+            continue
+        read = next(iter(cures or reversed(reads)), None)
+        at = Step(read.span, f"the request of input {read.slot}") if read else None
+        if read is not None and read in blamed:
+            continue
+        blamed.add(read)
+        other = run.pair.describe(read.slot if read else min(culprits))
+        returned = _returned(run, slot)
+        yield fault(
+            run.project,
+            f"the gradient of {run.pair.describe(slot)} depends on the request of {other}",
+            at or returned,
+            f"compute it whenever request {slot} is set",
+            [returned],
+            fix=_renumbered(cures[0], slot) if len(cures) == 1 else None,
+        )
+
+
+def _is_always_withheld(run: Run, slot: int) -> bool:
+    """Whether some choice of requests is enough, whatever else holds."""
+    sometimes = run.logic.requests_allowing(run.withheld_when(slot))
+    return not run.logic.implies(sometimes, run.logic.requests_allowing(run.given_when(slot)))
+
+
+def _cures(run: Run, read: Read, slot: int, withheld: set[int]) -> bool:
+    """Whether reading another request here brings a gradient back, and costs no other."""
+    number = literal_index(read.index)
+    if read.index is None or number is None or (run.is_cpp and not run.pair.mask):
+        return False
+    trial = run.again({read.index: number + slot - read.slot})
+    return _withheld_slots(trial) <= withheld - {slot}
+
+
+def _renumbered(read: Read, slot: int) -> Fix | None:
+    number = literal_index(read.index)
+    if read.index is None or number is None or number < 0:
+        return None
+    return renumbering(read.index, number + slot - read.slot)
+
+
+def _returned(run: Run, slot: int) -> Step:
+    results = [each for each in run.results if slot < len(each.slots)]
+    result = next((each for each in results if set(each.slots[slot]) != {NONE}), results[0])
+    origin = result.origins[slot]
+    return Step(origin.span if origin else result.span, f"the gradient of input {slot}")
+
+
+def _idle(run: Run) -> Iterator[Diagnostic]:
+    """The request of an input that never gets a gradient changes how another's is computed."""
+    if not run.is_complete:
+        return
+    given = [slot for slot in _slots(run) if run.given_when(slot)]
+    idle = {
+        slot
+        for slot in _slots(run)
+        if all(set(each.slots[slot]) == {NONE} for each in run.results if slot < len(each.slots))
+    }
+    candidates = [read for read in run.trace.reads if read.slot in idle and read.index]
+    if not candidates:
+        return
+    wanted = dict.fromkeys(given, True)
+    guards = set(_guards_behind(slot for each in run.results for slot in each.slots))
+    for leaf, filled in run.trace.filled.items():
+        if any(leaf in slot for each in run.results for slot in each.slots):
+            guards.add(filled)
+    reads = [
+        read for read in candidates if any(_turns_on(run, g, wanted, read.slot) for g in guards)
+    ]
+    if reads:
+        unread = set(given) - {read.slot for read in run.trace.reads}
+        is_clear = len(unread) == len({read.slot for read in reads}) == len(reads) == 1
+        yield fault(
+            run.project,
+            f"backward follows the request of {run.pair.describe(reads[0].slot)}, "
+            "whose gradient it never returns",
+            Step(reads[0].span, f"slot {reads[0].slot} of the result is always empty"),
+            "test the request of the input whose gradient needs this",
+            [Step(read.span, "and so is this one's") for read in reads[1:]]
+            + [Step(_returned(run, slot).span, f"request {slot} is never read") for slot in unread],
+            certain=False,
+            fix=_renumbered(reads[0], min(unread)) if is_clear and not run.is_cpp else None,
+        )
+
+
+def _turns_on(run: Run, guard: Guard, wanted: dict[int, bool], slot: int) -> bool:
+    return run.logic.given(guard, wanted) != run.logic.given(guard, wanted | {slot: True})
+
+
+def _guards_behind(values: Iterable[Value]) -> Iterator[Guard]:
+    """The conditions that choose these values, and all that they are computed from."""
+    pending = list(values)
+    seen: set[Leaf] = set()
+    while pending:
+        for leaf, guard in pending.pop().items():
+            yield guard
+            if leaf not in seen:
+                seen.add(leaf)
+                if isinstance(leaf, Opaque | Items):
+                    pending += leaf.operands if isinstance(leaf, Opaque) else leaf.items
+
+
+def _repeated(run: Run) -> Iterator[Diagnostic]:
+    """One request passed twice in a call, while that of a returned gradient is never read."""
+    reads = {read.span: read for read in run.trace.reads if read.index}
+    unread = {s for s in _slots(run) if run.given_when(s)} - {r.slot for r in run.trace.reads}
+    if len(reads) < 2 or len(unread) != 1:
+        return
+    for node in ir.walk(run.backward):
+        if isinstance(node, ir.Call):
+            arguments = [*node.arguments, *(keyword.value for keyword in node.keywords)]
+        elif isinstance(node, ir.Sequence):
+            arguments = list(node.items)
+        else:
+            continue
+        passed = [reads[argument.span] for argument in arguments if argument.span in reads]
+        for first, second in pairwise(passed):
+            if first.slot == second.slot:
+                slot = min(unread)
+                yield fault(
+                    run.project,
+                    f"the request of {run.pair.describe(first.slot)} is passed twice, "
+                    f"and that of {run.pair.describe(slot)} is never read",
+                    Step((second if slot > first.slot else first).span, "the same request again"),
+                    f"pass request {slot} for its gradient",
+                    [_returned(run, slot)],
+                    certain=False,
+                )
+                return
+
+
+def _unprepared(run: Run) -> Iterator[Diagnostic]:
+    """A value that one request prepares, and that the code under another needs."""
+    logic = run.logic
+    for node, missing, reached in run.trace.missing_operands:
+        present = logic.requests_allowing(logic.without(reached, missing))
+        failing = logic.without(logic.both(run.wanted, logic.requests_allowing(missing)), present)
+        if failing != NEVER and present != NEVER:
+            needed = logic.requests_in(present) - logic.requests_in(reached)
+            reads = [read for read in run.trace.reads if read.slot in needed]
+            yield fault(
+                run.project,
+                f"`{node.span.excerpt()}` is prepared under one request and used under another",
+                Step(node.span, "has no value when only this gradient is requested"),
+                "prepare it under the request of the gradient that needs it",
+                [Step(read.span, f"the request of input {read.slot}") for read in reads[:3]],
+            )
+            return

@@ -1,0 +1,83 @@
+"""GL501: backward and forward disagree on the number of gradients or on the saved tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gradlint.analysis.slots import slot_faults
+from gradlint.analysis.subject import Subject
+from gradlint.diagnostics import Diagnostic
+from gradlint.rule import Rule
+
+DOCUMENTATION = """
+Backward and forward disagree on the gradients or on the saved tensors.
+
+## What it finds
+
+In a `torch.autograd.Function` (Python or C++) or a backward given to `register_autograd`:
+
+- fewer gradients than inputs. An input with a default counts if some call of `apply` passes it,
+  and always if the class has a `setup_context`. Extra trailing `None`s are allowed, but an extra
+  tensor is reported;
+- a backward that does not take one gradient for each of forward's outputs;
+- saved tensors that are unpacked into another number of names, read past their end, used without
+  being unpacked, or taken out under each other's names.
+
+In OneFlow's `Apply`: an `in_grads` that is resized to fewer slots than the operator has inputs,
+or indexed past its size.
+
+A backward that only ever returns `None` is taken for a placeholder, and is not reported. `--fix`
+appends the missing `None`s, unless the gradients' names show that the gap is in the middle.
+
+## Why it matters
+
+A wrong count raises an error only when backward runs, so it passes every test of inference. It
+typically arrives with a new argument of forward. Saved tensors in the wrong order give wrong
+gradients with no error if their shapes agree.
+
+## Bad
+
+```python
+import torch
+
+
+class Scale(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, factor):
+        ctx.factor = factor
+        return x * factor
+
+    @staticmethod
+    def backward(ctx, grad):
+        return grad * ctx.factor
+```
+
+## Good
+
+```python
+import torch
+
+
+class Scale(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, factor):
+        ctx.factor = factor
+        return x * factor
+
+    @staticmethod
+    def backward(ctx, grad):
+        return grad * ctx.factor, None
+```
+
+## A real bug
+
+In FlashAttention 3, a forward gained an argument and its backward did not:
+https://github.com/Dao-AILab/flash-attention/commit/dff976a84aabdf191761d7458d2c7aae68b3afb6
+"""
+
+
+def check(subject: Subject) -> Iterator[Diagnostic]:
+    yield from subject.facts(slot_faults).arity
+
+
+RULE = Rule("GL501", "backward-arity", DOCUMENTATION, check)
