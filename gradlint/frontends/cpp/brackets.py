@@ -27,7 +27,9 @@ class Brackets:
         while start < end:
             resume = end
             for match in TOKEN.finditer(text, start, end):
-                word, position = match[0], match.start()
+                word, position = match[1], match.start(1)
+                if not word:
+                    break
                 words.append(word)
                 starts.append(position)
                 if word == "{":

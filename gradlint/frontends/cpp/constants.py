@@ -11,6 +11,7 @@ from gradlint.frontends.cpp.tokens import ParseError
 from gradlint.frontends.cpp.words import is_identifier
 from gradlint.outline import UnreadableError
 
+_MAX_TOKENS = 64  # of a value worth folding
 _OPERATORS: dict[str, Callable[[int, int], int | None]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -53,6 +54,8 @@ class Constants:
     def evaluate(
         self, lowering: Lowering, start: int, end: int, scope: tuple[str, ...]
     ) -> int | None:
+        if end - start > _MAX_TOKENS:
+            return None
         try:
             return self._fold(lowering.expression(start, end), scope)
         except (ParseError, UnreadableError):

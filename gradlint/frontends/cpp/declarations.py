@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
 _CONST = ("const", "constexpr")
 _INDIRECTIONS = ("*", "&", "&&")
-DECLTYPE = ("decltype", "typeof", "__typeof__", "__typeof")
 
 
 def skip_attribute(tokens: Tokens, index: int) -> int:
@@ -24,7 +23,7 @@ def skip_attribute(tokens: Tokens, index: int) -> int:
         return index + 1
     if word == "[":
         return tokens.after(index) if tokens.words[index + 1] == "[" else index
-    if word in kinds.ATTRIBUTES or (kinds.is_reserved(word) and word not in DECLTYPE):
+    if word in kinds.ATTRIBUTES or (kinds.is_reserved(word) and word not in kinds.DECLTYPE):
         return tokens.after(index + 1) if tokens.words[index + 1] == "(" else index + 1
     return index
 
@@ -39,7 +38,7 @@ def name_end(tokens: Tokens, index: int, end: int) -> int:
         if not kinds.is_identifier(words[index]):
             break
         index += 1
-        if index in closer and (words[index] == "<" or words[index - 1] in DECLTYPE):
+        if index in closer and (words[index] == "<" or words[index - 1] in kinds.DECLTYPE):
             index = closer[index] + 1
         if index > end:
             break

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from gradlint.frontends.cpp import words as kinds
-from gradlint.frontends.cpp.declarations import DECLTYPE
 from gradlint.frontends.cpp.tokens import Tokens
 
 
@@ -55,7 +54,7 @@ def scan(tokens: Tokens, index: int) -> Header:
         elif word == "(":
             _consider(tokens, header, Declarator(first, name, index))
         elif kinds.is_word(word):
-            if word in DECLTYPE or (word in kinds.ATTRIBUTES and words[index + 1] == "("):
+            if word in kinds.DECLTYPE or (word in kinds.ATTRIBUTES and words[index + 1] == "("):
                 index += 1
             else:
                 name = index

@@ -64,7 +64,7 @@ def _ends_before(tokens: Tokens, start: int, index: int) -> bool:
     if not kinds.is_word(word):
         is_prefix = word in ("*", "++", "--", "::")
         return is_prefix and called and kinds.is_macro(name) and tokens.starts_line(index)
-    if word in ("and", "or") or name in declarations.DECLTYPE:
+    if word in ("and", "or") or name in kinds.DECLTYPE:
         return False
     if called:
         return kinds.is_macro(name) or tokens.starts_line(index)

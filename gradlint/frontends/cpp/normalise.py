@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 # Prefix operators that are also binary or postfix ones, and the bracket of a call.
 _AMBIGUOUS = frozenset(["*", "&", "&&", "-", "+", "(", "++", "--"])
 _OPERAND_START = re.compile(r"""[\w"'~{#]|\.\d|!$|::""")
-_UNARY_KEYWORDS = ("sizeof", "alignof", "typeid")
 
 
 class Normalised:
@@ -139,10 +138,12 @@ class Normalised:
         tokens = self._tokens
         words = tokens.words
         word = words[index]
-        if word in kinds.KEYWORDS or word in _UNARY_KEYWORDS:
+        if word in kinds.KEYWORDS or word in kinds.UNEVALUATED:
             return self._keyword(index)
         if self._after_operand:
             raise ParseError
+        if words[index + 1] not in ('""', "::", "<") and kinds.is_plain_name(word):
+            return self._hole(index, index + 1, ir.Name(tokens.span(index, index + 1), word))
         if words[index + 1] == '""' and index + 1 < self._end:
             return self._string(index)
         if (value := literals.literal(tokens, index)) is not None:
@@ -164,7 +165,7 @@ class Normalised:
             return self._operator_name(index, index)
         if word == "new":
             return self._new(index)
-        if word in _UNARY_KEYWORDS:
+        if word in kinds.UNEVALUATED:
             # The operand is not evaluated, so it is no use of a variable.
             opener = index + 1 + (tokens.words[index + 1] == "...")
             end = tokens.after(opener + (tokens.words[opener] == "*"))

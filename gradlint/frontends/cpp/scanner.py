@@ -23,6 +23,7 @@ from gradlint.source import Source
 
 _INTEGER_TEXT = re.compile(r"[ \t]++\(?-?\d\w*+\)?\s*+$")
 _WORD = re.compile(r"\w+")
+_LONGEST_CONSTANT = 256  # bytes; a longer initialiser is not even split into tokens
 _ACCESS = ("public", "protected", "private")
 
 
@@ -316,7 +317,7 @@ class _Scanner:
     def _enum(self, key: int, name: str | None, brace: int) -> None:
         tokens, path = self._tokens, self._scope.path
         scopes = [(*path, name)] if name else []
-        if self._words[key + 1] not in ("class", "struct"):
+        if not name or self._words[key + 1] not in ("class", "struct"):
             scopes.append(path)
         inside = tokens.ends[brace], tokens.starts[tokens.group_end(brace, "{")]
         self._file.constants.enumerate(Lowering.of(self._code, *inside), scopes)
@@ -365,10 +366,8 @@ class _Scanner:
             return
         for first, last in tokens.split(named, end):
             value = first + 1 + (words[first + 1] == "=")
-            if (
-                words[first + 1] in ("=", "{")
-                and tokens.ends[last - 1] - tokens.starts[value] < 200
-            ):
+            is_table = tokens.ends[last - 1] - tokens.starts[value] > _LONGEST_CONSTANT
+            if words[first + 1] in ("=", "{") and not is_table:
                 lowering = self._lowering(value, last)
                 number = constants.evaluate(lowering, 0, lowering.tokens.count, self._scope.path)
                 constants.define(self._scope.path, words[first], number)

@@ -12,8 +12,6 @@ from gradlint.frontends.cpp.tokens import ParseError
 if TYPE_CHECKING:
     from gradlint.frontends.cpp.lowering import Lowering
 
-_ASSEMBLY = ("asm", "__asm__", "__asm")
-
 
 def read(lowering: Lowering, start: int, end: int) -> list[ir.Stmt]:
     tokens = lowering.tokens
@@ -23,7 +21,7 @@ def read(lowering: Lowering, start: int, end: int) -> list[ir.Stmt]:
         return [*declarations.alias(lowering, start, end)]
     if word in ("static_assert", "namespace"):
         return []
-    if word in _ASSEMBLY:
+    if word in kinds.ASSEMBLY:
         return _assembly(lowering, start, end)
     key = start
     while words[key] in ("static", "const") or kinds.is_reserved(words[key]):

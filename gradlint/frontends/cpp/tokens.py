@@ -6,6 +6,7 @@ import re
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import add
 
 from gradlint.frontends.cpp.masking import Code
 from gradlint.frontends.cpp.words import CASTS, is_identifier, looks_like_type
@@ -13,12 +14,13 @@ from gradlint.source import Span
 
 _LETTER = r"A-Za-z_$\x80-\xff"
 # `>>` is two tokens, since it may close two lists. `<< <` is how some editors save a launch.
+# The text ends with an empty token, or blanks there would be scanned again and again.
 TOKEN = re.compile(
-    rf"""(?:u8|[LuU])?R?"\ *+"|(?:u8|[LuU])?'\ *+'
+    rf"""\s*+((?:u8|[LuU])?R?"\ *+"|(?:u8|[LuU])?'\ *+'
     |[{_LETTER}][{_LETTER}0-9]*+(?:\s*+\#\#\s*+\w++)*+
     |[(){{}}\[\],;]
     |\.?\d(?:[eEpP][-+]|[\w.]|'(?=\w))*+
-    |::|->|\+\+|--|&&|\|\||<<\s*+<|<<=?|>>=|\.\.\.|\#\#|[-+*/%&|^!=<>]=|\S""",
+    |::|->|\+\+|--|&&|\|\||<<\s*+<|<<=?|>>=|\.\.\.|\#\#|[-+*/%&|^!=<>]=|\S|\Z)""",
     re.VERBOSE | re.ASCII,
 )
 Range = tuple[int, int]
@@ -52,7 +54,7 @@ class Tokens:
         self.text = text
         self.count = len(words)
         self.starts = starts
-        self.ends = [start + len(word) for start, word in zip(starts, words, strict=True)]
+        self.ends = list(map(add, starts, map(len, words)))
         self.words = list(map(_spell, words))
         end = self.ends[-1] if words else 0
         self.words += [""] * 4
@@ -63,8 +65,12 @@ class Tokens:
 
     @classmethod
     def read(cls, code: Code, text: str, start: int, end: int) -> Tokens:
-        matches = list(TOKEN.finditer(text, start, end))
-        return cls(code, text, [m[0] for m in matches], [m.start() for m in matches])
+        words, starts = [], []
+        for match in TOKEN.finditer(text, start, end):
+            if word := match[1]:
+                words.append(word)
+                starts.append(match.start(1))
+        return cls(code, text, words, starts)
 
     def span(self, start: int, end: int) -> Span:
         first = self.starts[start]

@@ -18,6 +18,9 @@ STATEMENT_KEYWORDS = frozenset(_TABLE["statement_keywords"])
 KEYWORDS = STATEMENT_KEYWORDS | frozenset(_TABLE["operator_keywords"])
 NULL_POINTERS = frozenset(_TABLE["null_pointers"])
 
+DECLTYPE = frozenset(_TABLE["type_queries"])
+ASSEMBLY = frozenset(_TABLE["assembly"])
+UNEVALUATED = frozenset(_TABLE["unevaluated"])
 CLASS_KEYS = ("struct", "class", "union", "enum")
 
 _MACRO = re.compile(r"_*+[A-Z][A-Z0-9_]{2,}$|[A-Z]{2,}_[A-Z]{2}|[A-Z]{2}\w*_$")
@@ -35,6 +38,13 @@ def is_word(token: str) -> bool:
 @_memoised
 def is_identifier(token: str) -> bool:
     return is_word(token) and token not in KEYWORDS
+
+
+@_memoised
+def is_plain_name(word: str) -> bool:
+    """Neither a literal nor the start of a longer name."""
+    is_special = word in ("true", "false", "template", "typename", *DECLTYPE, *NULL_POINTERS)
+    return is_identifier(word) and not is_special
 
 
 @_memoised
