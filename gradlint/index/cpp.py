@@ -12,6 +12,7 @@ from gradlint import ir
 from gradlint.index import search
 from gradlint.index.files import Files
 from gradlint.index.includes import Includes
+from gradlint.index.reading import is_header
 from gradlint.index.registrations import Registration, Registry
 from gradlint.outline import ClassDefinition, Definition, UnreadableError
 from gradlint.source import Language, Source
@@ -33,7 +34,7 @@ class CppIndex:
         self._macro_table = table(search.macro_names, patience=3)
         self._alias_table = table(search.alias_names, patience=10)
         self._constant_table = table(search.constant_names, patience=30)
-        self._owner_table = table(search.owner_names, probe=search.defines_member)
+        self._owner_table = table(search.owner_names, patience=30)
         self._prototype_table = table(search.prototype_names, probe=search.gives_defaults)
         self._registry = Registry(files, self.macros, self.functions, self.constant)
         self.registration_sites = self._registry.sites
@@ -54,21 +55,20 @@ class CppIndex:
         self._macro_table.complete()
         self._alias_table.complete()
         self._constant_table.complete()
-        self._prototype_table.complete()
         self._owner_table.complete()
         _ = self.backward_names
 
     def functions(self, name: str, near: Source) -> list[Definition]:
         """Free functions and methods with this unqualified name, with all specialisations."""
-        return self._functions(name, near)
+        return self._functions(name.rpartition("::")[2], near)
 
     def classes(self, name: str, near: Source) -> list[ClassDefinition]:
         """The primary templates and the specialisations with this unqualified name."""
-        return self._classes(name, near)
+        return self._classes(name.rpartition("::")[2], near)
 
     def methods(self, class_name: str, name: str, near: Source) -> list[Definition]:
         """A method in every specialisation of a class, or in its bases if it has none."""
-        return self._methods(class_name, name, near)
+        return self._methods(class_name.rpartition("::")[2], name, near)
 
     def macros(self, name: str, near: Source) -> list[Definition]:
         return self._macros(name, near)
@@ -183,15 +183,13 @@ class CppIndex:
         if not classes and (target := self.alias(name, near)):
             yield target.simple_name, near
 
-    def _tiers(self, candidates: list[Source], near: Source) -> Iterator[list[Source]]:
-        """The file itself, the candidates that it includes, and the others if they are few."""
-        yield self._ordered((), near)
+    def _tiers(self, candidates: list[Source], near: Source) -> list[list[Source]]:
+        """The file itself, the candidates that it includes, and other headers if they are few."""
         others = self.include_graph.nearest_first((s for s in candidates if s is not near), near)
-        included = self.include_graph.closure(near) if others else frozenset()
-        yield [source for source in others if source in included]
-        unrelated = [source for source in others if source not in included]
-        if len(unrelated) <= _MAX_UNRELATED_FILES:
-            yield unrelated
+        included = [source for source in others if self.includes(near, source)]
+        unrelated = [s for s in others if is_header(s.path) and not self.includes(near, s)]
+        is_rare = len(unrelated) <= _MAX_UNRELATED_FILES
+        return [self._ordered((), near), included, unrelated if is_rare else []]
 
     def _find_constant(self, name: str, near: Source, namespace: tuple[str, ...]) -> int | None:
         *qualifiers, simple = parts = name.removeprefix("::").split("::")
@@ -200,18 +198,27 @@ class CppIndex:
             candidates = [s for s in candidates if _opens_scope(s, qualifiers[-1])]
         written = "::".join(parts)
         scoped = ["::".join([*namespace[:n], written]) for n in range(len(namespace), -1, -1)]
-        loose: set[int] = set()
-        for tier in self._tiers(candidates, near):
-            if loose and not any(self.includes(near, source) for source in tier):
-                break
-            tables = [self._files.context(source).constants for source in tier]
-            for full_name in scoped:
-                if values := {table[full_name] for table in tables if full_name in table}:
-                    return values.pop() if len(values) == 1 else None
-            # Failing that, the name may come through a `using` or from an enclosing class.
-            ending = f"::{written}"
-            loose = loose or {v for t in tables for key, v in t.items() if key.endswith(ending)}
-        return loose.pop() if len(loose) == 1 else None
+        # A name like a variable's counts only where the rules of scope lead to it.
+        is_evident = bool(qualifiers) or search.CONSTANT_STYLE.fullmatch(simple.encode())
+        own, included, unrelated = self._tiers(candidates, near)
+        values = self._exact_values(own, scoped) or self._exact_values(included, scoped)
+        if is_evident and not values:
+            values = (
+                self._values_ending(own, written)
+                or self._values_ending(included, written)
+                or self._exact_values(unrelated, scoped)
+            )
+        return values.pop() if len(values) == 1 else None
+
+    def _exact_values(self, sources: list[Source], innermost_first: list[str]) -> set[int]:
+        tables = [self._files.context(source).constants for source in sources]
+        found = ({table[name] for table in tables if name in table} for name in innermost_first)
+        return next(filter(None, found), set())
+
+    def _values_ending(self, sources: list[Source], name: str) -> set[int]:
+        """A name may come through a `using`, or from an enclosing class."""
+        tables = (self._files.context(source).constants for source in sources)
+        return {value for t in tables for key, value in t.items() if key.endswith(f"::{name}")}
 
     def _find_alias(self, name: str, near: Source) -> ir.Type | None:
         for tier in self._tiers(self._alias_table.files(name), near):

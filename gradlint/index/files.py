@@ -11,7 +11,7 @@ from pathlib import Path
 
 from gradlint.index.reading import language_of, make_source, read_bytes
 from gradlint.index.roots import is_shared
-from gradlint.index.walk import relative_source_files
+from gradlint.index.walk import project_files
 from gradlint.outline import Outline, UnreadableError
 from gradlint.source import Language, Source
 
@@ -28,17 +28,20 @@ class Files:
     @cached_property
     def paths(self) -> list[str]:
         """The absolute paths of the files that a search covers."""
-        if is_shared(self.root):
-            names = []
-            with suppress(OSError):
-                names = [name for name in os.listdir(self.root) if language_of(name)]
+        paths: list[str] = []
+        if not is_shared(self.root):
+            paths = project_files(self.root)
         else:
-            names = relative_source_files(self.root)
-        prefix = os.path.join(self.root, "")
-        return sorted({*(prefix + name for name in names), *self._overlays})
+            with suppress(OSError):
+                paths = [str(path) for path in self.root.iterdir() if language_of(path)]
+        return sorted({*paths, *self._overlays})
 
     def exists(self, path: str) -> bool:
         return path in self._overlays or os.path.isfile(path)
+
+    def has_directory(self, path: Path) -> bool:
+        prefix = os.path.join(path, "")
+        return os.path.isdir(path) or any(name.startswith(prefix) for name in self._overlays)
 
     def source(self, path: str | Path) -> Source:
         key = os.path.abspath(path)

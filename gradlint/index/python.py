@@ -12,8 +12,8 @@ from gradlint.outline import ClassDefinition, Definition, Variable
 from gradlint.source import Source
 
 Symbol = Definition | ClassDefinition | Variable
-# The look-ups under way, by which import cycles are cut.
-_Trail = frozenset[tuple[Source, str]]
+# The names already sought in each file, by which import cycles are cut.
+_Trail = set[tuple[Source, str]]
 
 _PACKAGE_FILE = "__init__.py"
 
@@ -45,7 +45,7 @@ class PythonIndex:
 
     def resolve_import(self, path: str, source: Source) -> Symbol | str:
         """Like `resolve`, for the path of an import inside a function."""
-        return self._follow(path, source, frozenset())
+        return self._follow(path, source, set())
 
     def package(self, source: Source) -> str:
         """The dotted name of the package that holds a file; empty for a script."""
@@ -64,20 +64,27 @@ class PythonIndex:
     def _find(self, dotted_name: str, source: Source) -> Symbol | str:
         if dotted_name.startswith("."):
             return self.resolve_import(dotted_name, source)
-        return self._lookup(dotted_name, source, frozenset()) or dotted_name
+        found = self._lookup(dotted_name, source, set()) or dotted_name
+        owner_name, _, member_name = dotted_name.rpartition(".")
+        if isinstance(found, str) and owner_name:
+            owner = self.resolve(owner_name, source)
+            for base in self.bases(owner) if isinstance(owner, ClassDefinition) else ():
+                if member := _own_member(base, member_name):
+                    return member
+        return found
 
     def _lookup(self, dotted_name: str, source: Source, trail: _Trail) -> Symbol | str | None:
         head, dot, rest = dotted_name.partition(".")
         if (source, head) in trail:
             return None
-        trail |= {(source, head)}
+        trail.add((source, head))
         outline = self._files.context(source)
         symbol = self._symbols(source).get(head)
         # A variable beside an import is its fallback: `except ImportError: kernels = None`.
         if head in outline.imports and not isinstance(symbol, Definition | ClassDefinition):
             return self._follow(outline.imports[head] + dot + rest, source, trail)
         if symbol:
-            return self._member(symbol, rest)
+            return _own_member(symbol, rest) if rest else symbol
         for path in reversed(outline.star_imports):
             module, remainder = self._module(path, source)
             if module and not remainder and (found := self._lookup(dotted_name, module, trail)):
@@ -104,18 +111,6 @@ class PythonIndex:
                 return None if isinstance(found, str) else found
         return None
 
-    def _member(self, symbol: Symbol, path: str) -> Symbol | None:
-        if not path:
-            return symbol
-        if not isinstance(symbol, ClassDefinition) or "." in path:
-            return None
-        for owner in (symbol, *self.bases(symbol)):
-            if isinstance(owner, ClassDefinition):
-                member = _own_method(owner, path) or owner.variables.get(path)
-                if member:
-                    return member
-        return None
-
     def _top_level_symbols(self, source: Source) -> dict[str, Symbol]:
         outline = self._files.context(source)
         definitions: list[Definition | ClassDefinition] = [*outline.classes]
@@ -132,31 +127,30 @@ class PythonIndex:
         return {**{k: v for k, v in nested.items() if k not in outline.imports}, **symbols}
 
     def _find_bases(self, cls: ClassDefinition) -> list[ClassDefinition | str]:
-        lineage = self._lineage(cls, frozenset({cls}))
-        # A shared ancestor comes after all its heirs.
-        return list(dict.fromkeys(reversed(lineage)))[::-1]
+        """Reversed post-order, which puts a shared ancestor after all its heirs."""
+        finished: list[ClassDefinition | str] = []
+        seen: set[ClassDefinition | str] = {cls}
 
-    def _lineage(
-        self, cls: ClassDefinition, heirs: frozenset[ClassDefinition]
-    ) -> list[ClassDefinition | str]:
+        def visit(heir: ClassDefinition) -> None:
+            for parent in reversed([self._parent(heir, base.name) for base in heir.bases]):
+                if parent not in seen:
+                    seen.add(parent)
+                    if isinstance(parent, ClassDefinition):
+                        visit(parent)
+                    finished.append(parent)
+
+        visit(cls)
+        return finished[::-1]
+
+    def _parent(self, cls: ClassDefinition, name: str) -> ClassDefinition | str:
         source = cls.span.source
-        lineage: list[ClassDefinition | str] = []
-        for base in cls.bases:
-            if base.name.partition(".")[0] == cls.name:  # `class Linear(Linear)` extends an import
-                path = self._files.context(source).imports.get(cls.name)
-                parent = (
-                    self.resolve_import(path + base.name[len(cls.name) :], source) if path else None
-                )
-            else:
-                parent = self.resolve(base.name, source)
-            if isinstance(parent, ClassDefinition):
-                if parent not in heirs:
-                    lineage += [parent, *self._lineage(parent, heirs | {parent})]
-            else:
-                lineage.append(
-                    parent if isinstance(parent, str) else self.qualify(base.name, source)
-                )
-        return lineage
+        head, dot, rest = name.partition(".")
+        imports = self._files.context(source).imports
+        if head == cls.name and head in imports:  # `class Linear(Linear)` extends an import
+            parent: Symbol | str | None = self.resolve_import(imports[head] + dot + rest, source)
+        else:
+            parent = self._lookup(name, source, set())
+        return parent if isinstance(parent, ClassDefinition | str) else self.qualify(name, source)
 
     def _absolute(self, path: str, source: Source) -> str:
         name = path.lstrip(".")
@@ -208,7 +202,7 @@ class PythonIndex:
             return self._files.root.parent
         if homes := self._package_homes.get(name):
             return min(homes, key=lambda home: (path_distance(folder / name, home / name), home))
-        return next((root for root in roots if os.path.isdir(root / name)), None)
+        return next((root for root in roots if self._files.has_directory(root / name)), None)
 
     def _find_import_roots(self, folder: Path) -> list[Path]:
         """The folders above a file that may be on `sys.path`: those inside no package."""
@@ -229,6 +223,12 @@ class PythonIndex:
                 if not self._package(package.parent):
                     homes[package.name].append(package.parent)
         return homes
+
+
+def _own_member(owner: Symbol | str, name: str) -> Symbol | None:
+    if not isinstance(owner, ClassDefinition):
+        return None
+    return _own_method(owner, name) or owner.variables.get(name)
 
 
 def _own_method(cls: ClassDefinition, name: str) -> Definition | None:

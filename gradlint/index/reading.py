@@ -14,8 +14,9 @@ from gradlint.source import Language, Source
 
 MAX_FILE_SIZE = 16 * 1024 * 1024
 
-_CPP_SUFFIXES = "h hh hpp hxx c cc cpp cxx cu cuh inl inc hip kps mu muh"
-SUFFIXES = {f".{suffix}": Language.CPP for suffix in _CPP_SUFFIXES.split()}
+_HEADER_SUFFIXES = ("h", "hh", "hpp", "hxx", "cuh", "muh", "inl", "inc")
+_UNIT_SUFFIXES = ("c", "cc", "cpp", "cxx", "cu", "hip", "kps", "mu")
+SUFFIXES = {f".{suffix}": Language.CPP for suffix in _HEADER_SUFFIXES + _UNIT_SUFFIXES}
 SUFFIXES[".py"] = Language.PYTHON
 
 # UTF-32 first: its little-endian mark starts with that of UTF-16.
@@ -37,6 +38,10 @@ _SNIFFED_BYTES = 8192
 def language_of(path: str | Path) -> Language | None:
     name = os.fspath(path)
     return SUFFIXES.get(name[name.rfind(".") :].lower())
+
+
+def is_header(path: Path) -> bool:
+    return path.suffix.lower()[1:] in _HEADER_SUFFIXES
 
 
 def read_bytes(path: Path) -> bytes:

@@ -11,7 +11,7 @@ from gradlint.index.files import Files
 from gradlint.source import Language, Source
 
 # One search of all files costs about this fraction of listing the names in all of them.
-_SEARCHES_BEFORE_TABLE = 100
+SEARCHES_BEFORE_TABLE = 100
 
 
 class NameTable:
@@ -29,7 +29,7 @@ class NameTable:
         extract: Callable[[Source], Iterable[bytes]],
         *,
         probe: Callable[[bytes, bytes], bool] | None = None,
-        patience: int = _SEARCHES_BEFORE_TABLE,
+        patience: int = SEARCHES_BEFORE_TABLE,
     ) -> None:
         self._files = files
         self._language = language
@@ -109,10 +109,10 @@ _FUNCTION_TAIL = rb"(?=[\s(<)/\\])%b(?:%b\s*+|\)\s*+)?%b%b%b%b" % (
     _BODY_START,
 )
 _FUNCTION = re.compile(rb"%b%b(?=%b)" % (_NAME_START, _NAME, _FUNCTION_TAIL))
-_OWNER = re.compile(
-    rb"%b%b(?=(?:\s*+%b)?\s*+::\s*+(?:operator\s*+(?:\(\)|[^(;]{1,40}+)|~?\w++)%b)"
-    % (_NAME_START, _NAME, ANGLES, _FUNCTION_TAIL)
-)
+_MEMBER = re.compile(rb"::\s*+(?:operator\s*+(?:\(\)|[^(;]{1,40}+)|~?\w++)(?=%b)" % _FUNCTION_TAIL)
+# Matches reversed text: a pattern that starts at the `::` is much faster than one that ends there.
+_OWNER_BACKWARDS = re.compile(rb"\s*+(?:%b\s*+)?%b" % (_nested(b">", b"<", b";{}", 4), _NAME))
+_LONGEST_OWNER = 600
 _PROTOTYPE = re.compile(
     rb"%b%b(?=\s*+\((?:[^()=;]++|%b)*+(?<![!<>+*/|&-])=(?!=)(?:[^();]++|%b)*+\)[\w\s=]*+;)"
     % (_NAME_START, _NAME, PARENTHESES, PARENTHESES)
@@ -126,7 +126,7 @@ _AFTER_BODY = re.compile(rb"\}\s*+%b\s*+[;,]" % _NAME)  # typedef struct { ... }
 _MACRO = re.compile(rb"#[ \t]*+define[ \t]++" + _NAME)
 _ENUM = re.compile(rb"enum\b[^;{}()]*+\{((?:[^}/]++|%b|/)*+)" % COMMENT)
 _CONSTANT = re.compile(rb"const(expr)?\s[\w\s:]{0,80}?%b\s*+[={]" % _NAME)
-_CONSTANT_STYLE = re.compile(rb"k[A-Z_]\w*|[A-Z][A-Z_0-9]+")
+CONSTANT_STYLE = re.compile(rb"k[A-Z_]\w*|[A-Z][A-Z_0-9]+")
 _USING = re.compile(rb"using\s++%b\s*+=" % _NAME)
 _TYPEDEF = re.compile(rb"typedef\s[^;{}]{0,400}?%b\s*+;" % _NAME)
 
@@ -143,7 +143,6 @@ def _finds(pattern: re.Pattern[bytes], next_characters: bytes, data: bytes, name
 
 
 defines_function = partial(_finds, _FUNCTION, b"(<)/")
-defines_member = partial(_finds, _OWNER, b"<:")
 gives_defaults = partial(_finds, _PROTOTYPE, b"(")
 
 
@@ -153,7 +152,10 @@ def function_names(source: Source) -> list[bytes]:
 
 def owner_names(source: Source) -> list[bytes]:
     """The classes whose methods a file defines out of line."""
-    return _OWNER.findall(source.data)
+    data = source.data
+    starts = (member.start() for member in _MEMBER.finditer(data))
+    before = (data[max(start - _LONGEST_OWNER, 0) : start][::-1] for start in starts)
+    return [owner[1][::-1] for owner in map(_OWNER_BACKWARDS.match, before) if owner]
 
 
 def prototype_names(source: Source) -> list[bytes]:
@@ -181,6 +183,6 @@ def constant_names(source: Source) -> list[bytes]:
     for match in _CONSTANT.finditer(data):
         before = data[data.rfind(b"\n", 0, match.start()) + 1 : match.start()]
         # What is indented, and neither static nor named like a constant, is a local.
-        if match[1] or not before.isspace() or _CONSTANT_STYLE.fullmatch(match[2]):
+        if match[1] or not before.isspace() or CONSTANT_STYLE.fullmatch(match[2]):
             names.append(match[2])
     return names + macro_names(source)

@@ -47,15 +47,16 @@ def source_files(directory: Path, on_error: ErrorHandler | None = None) -> list[
     The directory itself is walked even if it is ignored or lies in a virtual environment.
     `on_error` is told of each directory that cannot be listed, and why.
     """
-    return [directory / name for name in relative_source_files(directory, on_error)]
-
-
-def relative_source_files(directory: Path, on_error: ErrorHandler | None = None) -> list[str]:
     top = os.path.abspath(directory)
-    ignores, _ = _inherited_ignores(Path(top))
-    prefix_length = len(os.path.join(top, ""))
-    paths = [path[prefix_length:] for path in _walk(top, ignores, on_error)]
-    return sorted(paths, key=lambda path: path.split(os.sep))
+    names = (
+        path[len(os.path.join(top, "")) :] for path in _walk(top, on_error, into_repositories=True)
+    )
+    return sorted(directory / name for name in names)
+
+
+def project_files(root: Path) -> list[str]:
+    """Absolute paths. A repository is part of the one around it, but not of a mere folder."""
+    return list(_walk(str(root), None, into_repositories=is_repository(root)))
 
 
 def ignored_ancestor(directory: Path) -> Path | None:
@@ -67,9 +68,10 @@ def is_repository(directory: Path) -> bool:
     return any(os.path.lexists(directory / name) for name in VCS_FOLDERS)
 
 
-def _walk(top: str, inherited: _Ignores, on_error: ErrorHandler | None) -> Iterator[str]:
+def _walk(top: str, on_error: ErrorHandler | None, *, into_repositories: bool) -> Iterator[str]:
+    foreign = _ENVIRONMENT_MARKERS if into_repositories else _ENVIRONMENT_MARKERS | VCS_FOLDERS
     real_top = os.path.join(os.path.realpath(top), "")
-    pending = [(top, inherited)]
+    pending = [(top, _inherited_ignores(Path(top))[0])]
     while pending:
         directory, ignores = pending.pop()
         try:
@@ -79,7 +81,7 @@ def _walk(top: str, inherited: _Ignores, on_error: ErrorHandler | None) -> Itera
             if on_error:
                 on_error(Path(directory), f"cannot be listed: {error.strerror}")
             continue
-        if directory != top and not _ENVIRONMENT_MARKERS.isdisjoint(entries):
+        if directory != top and not foreign.isdisjoint(entries):
             continue
         if ".git" in entries:
             ignores = ()

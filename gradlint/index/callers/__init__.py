@@ -16,8 +16,8 @@ from gradlint.index.files import Files
 from gradlint.index.python import PythonIndex
 from gradlint.source import Language, Source
 
-# A class, an import or a binding takes a step of its own, so this is more than the depth of calls.
-MAX_STEPS = 14
+# A class or a binding takes a step of its own, so this is more than the depth of calls.
+MAX_STEPS = 10
 
 
 def find_callers(

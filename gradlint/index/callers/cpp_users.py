@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, cached_property
@@ -19,6 +20,8 @@ from gradlint.source import Language, Source
 
 # A functor or a kernel has few methods, and to name the class is to call them.
 _MAX_FUNCTOR_METHODS = 6
+_INERT_OPERATOR = re.compile(r"operator\s*(==|!=|<=?|>=?|<<|>>)|~.*")
+_CALLED = re.compile(rb"\w+\s*[(<]")
 
 
 class CppUsers:
@@ -64,7 +67,7 @@ class CppUsers:
     def _users(self, source: Source, lead: Lead) -> Iterator[Lead]:
         code = self._visibility.code(source)
         for offset in occurrences(lead.word, code):
-            if lead.kind is Kind.METHOD or not code.endswith((b".", b"->", b"std::"), 0, offset):
+            if _looks_like_use(code, offset, lead):
                 yield from self._user_at(self._files.context(source), offset, lead)
 
     def _user_at(self, outline: Outline, offset: int, lead: Lead) -> Iterator[Lead]:
@@ -73,46 +76,75 @@ class CppUsers:
             yield from map(_bound, sites)
         elif functions := around(offset, [*outline.functions, *outline.macros]):
             for function in functions:
-                if _is_use(function, offset, lead):
+                if self._is_use(function, offset, lead):
                     yield from self._reach(function)
-        elif lead.kind in (Kind.TYPE, Kind.MACRO):
+        elif lead.kind in (Kind.FUNCTOR, Kind.MACRO):
             for cls in around(offset, outline.classes)[-1:]:
                 if cls.name != lead.word:
                     yield from self._reach_class(cls)
             for name, target in outline.aliases.items():
                 if _names(target, lead.word):
-                    yield Lead(name, Kind.TYPE, source)
+                    yield Lead(name, Kind.FUNCTOR, source)
             for statement in around(offset, outline.statements):
                 start, end = statement.extent.offsets
                 registering = self._cpp.registration_sites.in_file(source)
                 self._reach_registered(s for s in registering if start <= s.offset < end)
 
+    def _is_use(self, function: Definition, offset: int, lead: Lead) -> bool:
+        """Whether the word at an offset inside a function can call the lead."""
+        name_offset, data = function.span.offsets[0], function.source.data
+        if offset == name_offset or (function.owner == lead.word and offset < name_offset):
+            return False
+        if function.is_macro:
+            return True
+        if lead.kind is Kind.OVERRIDE:
+            return function.owner == lead.owner
+        if lead.owner:
+            receivers = (b".", b"->", b"template ", b">::", f"{lead.owner}::".encode())
+            if lead.kind is not Kind.INNER_METHOD and data.endswith(receivers, 0, offset):
+                return True
+            family = self._ancestors(function.owner, function.source) if function.owner else []
+            return lead.owner in (function.owner, *family)
+        if lead.namespace in ("", *function.namespace) or is_compound(lead.word):
+            return True
+        # A name of one word from another namespace must be qualified, or be let in by `using`.
+        namespace = lead.namespace.encode()
+        return data.endswith(namespace + b"::", 0, offset) or namespace + b";" in data
+
     def _reach(self, function: Definition) -> Iterator[Lead]:
         self._reached.add(function)
-        name, owner, source = function.name, function.owner, function.source
-        namespace = _innermost(function.namespace)
+        name, source = function.name, function.source
         if function.is_macro:
             yield Lead(name, Kind.MACRO, source)
-        elif not owner:
-            yield Lead(name, Kind.FUNCTION, source, namespace=namespace)
+        elif "std" in function.namespace or _INERT_OPERATOR.fullmatch(name):
+            return
+        elif function.owner:
+            yield from self._method_leads(function)
         else:
-            is_named = name != owner and name.isidentifier()
-            if is_named and is_compound(name) and self._is_rare(name):
-                yield Lead(name, Kind.METHOD, source)
-            elif is_named:
-                # A base class may call it too, virtually or through its template argument.
-                for ancestor in self._ancestors(owner, source):
-                    yield Lead(name, Kind.METHOD, source, owner=ancestor, is_private=True)
-                is_private = self._is_functor(owner, source)
-                yield Lead(name, Kind.METHOD, source, owner=owner, is_private=is_private)
-            if self._is_functor(owner, source):
-                yield Lead(owner, Kind.TYPE, source, namespace=namespace)
+            yield Lead(name, Kind.FUNCTION, source, namespace=_innermost(function.namespace))
+
+    def _method_leads(self, method: Definition) -> Iterator[Lead]:
+        name, owner, source = method.name, method.owner, method.source
+        is_functor = self._is_functor(owner, source)
+        if is_functor and not name.isupper():  # a macro in a class declares; nothing calls it
+            yield Lead(owner, Kind.FUNCTOR, source, namespace=_innermost(method.namespace))
+        if name == owner or name.isupper() or not name.isidentifier():
+            return
+        if is_compound(name) and len(self._cpp.function_files(name)) <= FEW_DEFINERS:
+            yield Lead(name, Kind.METHOD, source, owner=owner)
+        else:
+            yield Lead(
+                name, Kind.INNER_METHOD if is_functor else Kind.GENERIC_METHOD, source, owner=owner
+            )
+        # A base class may call it too, virtually or through its template argument.
+        for ancestor in self._ancestors(owner, source):
+            yield Lead(name, Kind.OVERRIDE, source, owner=ancestor)
 
     def _reach_class(self, cls: ClassDefinition) -> Iterator[Lead]:
         """A class that derives from a lead or holds one: any of its methods may use it."""
         source = cls.span.source
         if self._is_functor(cls.name, source):
-            yield Lead(cls.name, Kind.TYPE, source)
+            yield Lead(cls.name, Kind.FUNCTOR, source)
         for method in self._cpp.all_methods(cls.name, source):
             yield from self._reach(method)
 
@@ -153,18 +185,12 @@ def _bound(site: Site) -> Lead:
     return Lead(site.name, Kind.BINDING, site.source)
 
 
-def _is_use(function: Definition, offset: int, lead: Lead) -> bool:
-    """Whether the word at an offset inside a function can call the lead."""
-    name_offset = function.span.offsets[0]
-    if offset == name_offset or (function.owner == lead.word and offset < name_offset):
+def _looks_like_use(code: bytes, offset: int, lead: Lead) -> bool:
+    if not lead.owner and code.endswith((b".", b"->", b"std::"), 0, offset):
         return False
-    if lead.is_private:
-        return function.owner == lead.owner
-    if function.is_macro or lead.namespace in ("", *function.namespace):
+    if lead.kind in (Kind.FUNCTOR, Kind.MACRO) or is_compound(lead.word):
         return True
-    data, namespace = function.source.data, lead.namespace.encode()
-    # A name of one word from another namespace must be qualified, or be let in by `using`.
-    return is_compound(lead.word) or data.endswith(b"::", 0, offset) or namespace + b";" in data
+    return _CALLED.match(code, offset) is not None or code.endswith((b"&", b"::"), 0, offset)
 
 
 def _innermost(namespace: tuple[str, ...]) -> str:

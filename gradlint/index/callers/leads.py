@@ -23,8 +23,11 @@ _FEW_WORDS = 24
 
 class Kind(Enum):
     FUNCTION = auto()
-    METHOD = auto()
-    TYPE = auto()
+    METHOD = auto()  # with a name that few other functions have
+    GENERIC_METHOD = auto()  # a file that uses it also names its class
+    INNER_METHOD = auto()  # sought only in the methods of its class and of its heirs
+    OVERRIDE = auto()  # sought only in the methods of a base class
+    FUNCTOR = auto()  # a class, to name which is to call its methods
     MACRO = auto()
     BINDING = auto()
 
@@ -38,9 +41,7 @@ class Lead:
     home: Source
     language: Language = Language.CPP
     namespace: str = ""  # the innermost
-    # The class of a method with a generic name. A file that uses the method also names the class.
-    owner: str = ""
-    is_private: bool = False  # only the owner's own methods count as users
+    owner: str = ""  # the class of a method
     # In Python: the way down ends in C++, which only backward code is followed into.
     is_native: bool = False
 
@@ -66,7 +67,7 @@ class WordSearch:
     """Finds which of many words each file has."""
 
     def __init__(self) -> None:
-        self.words = cache(_words)
+        self.words = cache(words_in)
 
     def mentions(
         self, leads: Collection[Lead], sources: Iterable[Source]
@@ -82,7 +83,7 @@ class WordSearch:
                     yield source, by_word[word]
 
 
-def _words(source: Source) -> frozenset[bytes]:
+def words_in(source: Source) -> frozenset[bytes]:
     return frozenset(source.data.translate(_BLANK_ALL_BUT_WORDS).split())
 
 

@@ -21,6 +21,7 @@ from gradlint.index.callers.leads import (
 from gradlint.index.files import Files
 from gradlint.index.python import PythonIndex
 from gradlint.index.python_bindings import registered_functions
+from gradlint.index.search import NameTable
 from gradlint.outline import ClassDefinition, Definition
 from gradlint.source import Language, Source
 
@@ -54,9 +55,11 @@ class PythonUsers:
         self._search = WordSearch()
         self._code = cache(lambda source: blanked(_NOT_CODE, source.data))
         self._imports = cache(self._find_imports)
+        self._word_table = NameTable(files, Language.PYTHON, self._search.words, patience=12)
         self._importers = cache(self._find_importers)
         self._spellings = cache(self._find_spellings)
         self._registered = cache(registered_functions)
+        self._followed: set[Lead] = set()
 
     def exports(self, sources: Collection[Source]) -> Iterator[Lead]:
         for source in sources:
@@ -79,20 +82,28 @@ class PythonUsers:
                     self._reached.add(method)
 
     def follow(self, leads: Collection[Lead]) -> Iterator[Lead]:
-        by_home: dict[Source | None, list[Lead]] = defaultdict(list)
-        for lead in leads:
-            by_home[None if lead.kind is Kind.BINDING else lead.home].append(lead)
-        is_spent = self._reached.count(Language.PYTHON) > MAX_FILES
-        for home, group in by_home.items():
-            sources = self._importers(home) if home else self._files.sources(Language.PYTHON)
-            if is_spent:
-                sources = list(filter(_may_have_entries, sources))
-            if home:
-                for source in self._starring(home, sources):
-                    yield from (replace(lead, home=source) for lead in group)
-            for source, namesakes in self._search.mentions(group, sources):
-                for lead in namesakes:
-                    yield from self._users(source, lead)
+        # An import only renames a lead, so it is followed within the same step.
+        while fresh := set(leads) - self._followed:
+            self._followed |= fresh
+            by_home: dict[Source | None, list[Lead]] = defaultdict(list)
+            for lead in sorted(fresh, key=lambda lead: lead.home.path):
+                by_home[None if lead.kind is Kind.BINDING else lead.home].append(lead)
+            imported: list[Lead] = []
+            for home, group in by_home.items():
+                sources = self._candidates(home)
+                for source in self._starring(home, sources) if home else ():
+                    imported += [replace(lead, home=source) for lead in group]
+                for source, namesakes in self._search.mentions(group, sources):
+                    for lead in namesakes:
+                        imported += self._imports_of(source, lead)
+                        yield from self._users(source, lead)
+            leads = imported
+
+    def _candidates(self, home: Source | None) -> list[Source]:
+        sources = self._importers(home) if home else self._files.sources(Language.PYTHON)
+        if self._reached.count(Language.PYTHON) > MAX_FILES:
+            return list(filter(_may_have_entries, sources))
+        return sources
 
     def _find_imports(self, source: Source) -> list[_Import]:
         return [
@@ -102,7 +113,7 @@ class PythonUsers:
 
     def _find_importers(self, home: Source) -> list[Source]:
         """The files that can name a module: itself, and those that spell its name."""
-        importers = [home, *self._files.mentioning(_module_name(home), Language.PYTHON)]
+        importers = [home, *self._word_table.files(_module_name(home))]
         if _is_package(home):
             sources = self._files.sources(Language.PYTHON)
             importers += [s for s in sources if b". import" in s.data and _lies_in(s, home)]
@@ -119,17 +130,24 @@ class PythonUsers:
             if any(each.is_star and _is_from(each, source, home) for each in imports):
                 yield source
 
+    def _imports_of(self, source: Source, lead: Lead) -> Iterator[Lead]:
+        code = self._code(source)
+        for statement in self._imports(source):
+            if lead.kind is Kind.BINDING or _is_from(statement, source, lead.home):
+                names = code[statement.names.start : statement.names.stop]
+                for offset in occurrences(lead.word, names):
+                    alias = _ALIAS.match(names, offset)
+                    yield _lead(alias[1].decode() if alias else lead.word, source, lead.is_native)
+
     def _users(self, source: Source, lead: Lead) -> Iterator[Lead]:
+        if source in self._reached.named:
+            return
         # An extension's function may be fetched by a string.
         code = source.data if lead.kind is Kind.BINDING else self._code(source)
         for offset in occurrences(lead.word, code):
-            statement = next((each for each in self._imports(source) if offset in each.names), None)
-            if statement is None:
-                if source not in self._reached.named and self._may_mean(source, offset, lead):
-                    yield from self._user_at(source, offset, lead.is_native)
-            elif lead.kind is Kind.BINDING or _is_from(statement, source, lead.home):
-                alias = _ALIAS.match(code, offset)
-                yield _lead(alias[1].decode() if alias else lead.word, source, lead.is_native)
+            is_import = any(offset in statement.names for statement in self._imports(source))
+            if not is_import and self._may_mean(source, offset, lead):
+                yield from self._user_at(source, offset, lead.is_native)
 
     def _may_mean(self, source: Source, offset: int, lead: Lead) -> bool:
         code = self._code(source)

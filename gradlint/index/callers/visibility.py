@@ -29,9 +29,9 @@ class Visibility:
         self._declaring = cache(self._find_declaring)
 
     def allows(self, source: Source, lead: Lead) -> bool:
-        if lead.owner and not self._has(source, lead.owner):
-            return False
-        if source is lead.home or lead.kind is Kind.BINDING or lead.owner:
+        if lead.kind in (Kind.GENERIC_METHOD, Kind.INNER_METHOD, Kind.OVERRIDE):
+            return self._has(source, lead.owner)
+        if source is lead.home or lead.kind is Kind.BINDING:
             return True
         included = self._cpp.include_graph.closure(source)
         if lead.home in included:
@@ -56,7 +56,7 @@ class Visibility:
             for header in headers
             if header in definers
             or self._declares(header, word)
-            or (kind is Kind.TYPE and self._announces(header, word))
+            or (kind is Kind.FUNCTOR and self._announces(header, word))
         )
 
     def _has(self, source: Source, word: str) -> bool:

@@ -1,0 +1,193 @@
+from gradlint.index.callers import python_users
+
+# Keeps the named files the smaller part of the project, as they are in a real one.
+BULK = {"bulk.cc": "// " + "text " * 400}
+
+
+def test_from_a_kernel_to_python(tree):
+    files = tree(
+        {
+            **BULK,
+            "csrc/kernel.cuh": "__global__ void blur_kernel(float* grad) {}",
+            "csrc/launch.cu": """
+                #include "kernel.cuh"
+                void BlurLauncher(Tensor grad) { blur_kernel<<<1, 1>>>(grad); }
+                void Unrelated() { /* blur_kernel */ }""",
+            "csrc/devices.cpp": """
+                void BlurLauncher(Tensor grad);
+                void blur_cuda(Tensor grad) { BlurLauncher(grad); }
+                REGISTER_DEVICE_IMPL(blur_impl, CUDA, blur_cuda);""",
+            "csrc/blur.cpp": """
+                void blur_impl(Tensor grad) { DISPATCH_DEVICE_IMPL(blur_impl, grad); }
+                void blur(Tensor grad) { blur_impl(grad); }""",
+            "csrc/bind.cpp": """
+                void blur(Tensor grad);
+                PYBIND11_MODULE(ext, m) { m.def("smear", &blur); m.def("other", &Unrelated); }""",
+            "helpers.py": "def run(grad): ext.smear(grad)\ndef idle(): ext.other()",
+            "op.py": """
+                from helpers import run as launch
+                class Blur(Function):
+                    def backward(ctx, grad): launch(grad)""",
+            "model.py": "from op import Blur\ndef model(x): return Blur.apply(x)",
+        }
+    )
+    assert files.callers("csrc/kernel.cuh") == {
+        "csrc/launch.cu": {"BlurLauncher"},
+        "csrc/devices.cpp": {"blur_cuda"},
+        "csrc/blur.cpp": {"blur_impl", "blur"},
+        "helpers.py": {"run"},
+        "op.py": {"Blur.backward"},
+    }
+    assert files.callers("csrc/bind.cpp")["helpers.py"] == {"run", "idle"}
+
+
+def test_a_specialisation_goes_by_the_name_of_its_class(tree):
+    files = tree(
+        {
+            **BULK,
+            "op.h": """
+                template <class D> struct Spread { void operator()(Tensor* dx); };
+                template <class D> struct GradKernel {
+                  void Compute(Context& ctx) { Spread<D> functor; functor(ctx.dx); }
+                  void Describe() {}
+                };""",
+            "op.cu": """
+                #include "op.h"
+                template <> struct Spread<GPU> { void operator()(Tensor* dx) {} };""",
+            "other.h": "struct Other { void Compute(Context& ctx) { inner.Compute(ctx); } };",
+        }
+    )
+    assert files.callers("op.cu") == {"op.h": {"GradKernel::Compute"}}
+
+
+def test_namesakes_and_variables_are_no_callers(tree):
+    files = tree(
+        {
+            **BULK,
+            "a.h": "namespace op { void pool(float* p) {} }",
+            "user.cc": """
+                #include "a.h"
+                namespace op {
+                void calls() { pool(p); }
+                void variable() { int pool = 1; }
+                void member() { x.pool(p); }
+                }
+                namespace other { void elsewhere() { pool(p); } void named() { op::pool(p); } }""",
+            "own.cc": "namespace op { static void pool(float* p) {} void shadowed() { pool(p); } }",
+        }
+    )
+    assert files.callers("a.h") == {"user.cc": {"calls", "named"}}
+
+
+def test_macros_and_aliases_pass_a_lead_on(tree):
+    files = tree(
+        {
+            **BULK,
+            "k.h": "struct AddKernel { static void Map(int i, float* p) {} };",
+            "wrap.h": '#include "k.h"\nusing Adder = AddKernel;\n#define RUN(p) Launch<Adder>(p)\n',
+            "use.cc": '#include "wrap.h"\nvoid grad(float* p) { RUN(p); }',
+        }
+    )
+    assert files.callers("k.h") == {"use.cc": {"grad"}}
+
+
+def test_an_override_leads_to_the_base_that_calls_it(tree):
+    files = tree(
+        {
+            **BULK,
+            "base.h": "struct Base { void Backward() { step(); } void Idle() {} };",
+            "derived.h": '#include "base.h"\nstruct Derived : Base { void step() {} };',
+        }
+    )
+    assert files.callers("derived.h") == {"base.h": {"Base::Backward"}}
+
+
+def test_a_registration_leads_to_all_the_functions_of_its_operator(tree):
+    chain = 'NNVM_REGISTER_OP(_backward_mix).set_attr<FCompute>("FCompute<{}>", {});'
+    files = tree(
+        {
+            **BULK,
+            "op.h": "template <class OP> void MixGrad() {} void Idle() {}",
+            "functor.h": "struct soft_grad { static float Map(float a) { return a; } };",
+            "op.cc": '#include "functor.h"\n' + chain.format("cpu", "MixGrad<soft_grad>"),
+            "op.cu": "void MixGradGpu() {}\n" + chain.format("gpu", "MixGradGpu"),
+        }
+    )
+    expected = {"op.h": {"MixGrad"}, "op.cu": {"MixGradGpu"}}
+    assert files.callers("op.cc") == files.callers("functor.h") == expected
+
+
+def test_when_most_of_a_project_is_named_the_rest_is_taken_whole(tree):
+    binding = 'void f() {} PYBIND11_MODULE(ext, m) { m.def("smear", &f); }'
+    files = tree({**BULK, "rest.cc": binding, "op.py": "def run(): ext.smear()"})
+    assert files.callers("bulk.cc") == {"rest.cc": {"f"}, "op.py": {"run"}}
+
+
+def test_python_users_through_re_exports(tree):
+    files = tree(
+        {
+            "lib/__init__.py": "from .layers import *",
+            "lib/layers/__init__.py": "from .act import Act as Activation",
+            "lib/layers/act.py": "class Act:\n    def forward(self, x): ...",
+            "lib/block.py": """
+                from . import Activation
+                class Block:
+                    def __init__(self): self.act = Activation()
+                    def forward(self, x): return self.act(x)
+                def idle(): "Activation"
+                """,
+            "net.py": "import lib.block as b\nmake = b.Block\ndef net(x): return make()(x)",
+            "local.py": "def late():\n    from lib import Activation\n    Activation()",
+            "namesake.py": "from elsewhere import Act\ndef other(act): return Act(), act.b.Act",
+        }
+    )
+    assert files.callers("lib/layers/act.py") == {
+        "lib/block.py": {"Block.__init__", "Block.forward"},
+        "net.py": {"net"},
+        "local.py": {"late"},
+    }
+
+
+def test_a_python_class_leads_to_its_bases_and_its_heirs(tree):
+    files = tree(
+        {
+            "base.py": "class Base:\n    def forward(self, x): return self.act(x)",
+            "mid.py": "from base import Base\nclass Mid(Base):\n    def act(self, x): ...",
+            "leaf.py": "from mid import Mid\nclass Leaf(Mid):\n    def run(self): ...",
+        }
+    )
+    assert files.callers("mid.py") == {"base.py": {"Base.forward"}, "leaf.py": {"Leaf.run"}}
+
+
+def test_a_python_operator_is_called_by_its_registered_name(tree):
+    files = tree(
+        {
+            "ops.py": '@custom_op("ns::blur", mutates_args=())\ndef _impl(x): ...',
+            "use.py": "def backward(ctx, g): return torch.ops.ns.blur(g)",
+        }
+    )
+    assert files.callers("ops.py") == {"use.py": {"backward"}}
+
+
+def test_the_users_of_the_framework_s_own_api_are_not_sought(tree):
+    files = tree(
+        {
+            "torch/__init__.py": "",
+            "torch/nn/functional.py": "def relu(x): ...",
+            "model.py": "from torch.nn.functional import relu\ndef model(x): relu(x)",
+        }
+    )
+    assert files.callers("torch/nn/functional.py") == {}
+
+
+def test_past_the_limit_only_backward_code_is_sought(tree, monkeypatch):
+    monkeypatch.setattr(python_users, "MAX_FILES", 0)
+    files = tree(
+        {
+            "a.py": "def a(): ...",
+            "b.py": "from a import a\ndef b(): a()",
+            "plain.py": "from b import b\ndef plain(): b()",
+            "op.py": "from b import b\ndef backward(): b()",
+        }
+    )
+    assert files.callers("a.py") == {"b.py": {"b"}, "op.py": {"backward"}}
