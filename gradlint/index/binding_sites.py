@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from gradlint.frameworks import read_tables, read_words
-from gradlint.index.search import ANGLES, COMMENT, GAP, STRING
+from gradlint.index.patterns import ANGLES, COMMENT, GAP, STRING
 from gradlint.source import Source, Span
 
 _TOKEN = re.compile(
@@ -113,10 +113,10 @@ class Site:
     @property
     def device(self) -> str | None:
         if self.form.device is not None:
-            return self._text(self.arguments[self.form.device]).strip().decode()
+            return self._text(self.arguments[self.form.device]).strip().decode(errors="replace")
         words = re.findall(r"[A-Z]+", self.span.text.partition("(")[0])
         if named := [word for word in words if word in read_words("bindings", "devices")]:
-            return named[0]
+            return str(named[0])
         blocks = "|".join(read_words("bindings", "device_blocks")).encode()
         heads = re.findall(
             rb"(?:%b)\(\s*\w+\s*,\s*(\w+)|\n\}" % blocks, self.source.data[: self.bracket]

@@ -10,8 +10,8 @@ from gradlint import ir
 from gradlint.index.binding_sites import Site, find_sites
 from gradlint.index.cpp import CppIndex
 from gradlint.index.files import Files, path_distance
+from gradlint.index.name_table import NameTable
 from gradlint.index.python_bindings import registered_functions
-from gradlint.index.search import NameTable
 from gradlint.outline import Definition, Statement, UnreadableError
 from gradlint.source import Language, Source, Span
 
@@ -30,7 +30,7 @@ class Bindings:
         self._files = files
         self._cpp = cpp
         self.sites = cache(find_sites)
-        self._table = NameTable(files, Language.CPP, self._bound_names, patience=30)
+        self._table = NameTable(files, Language.CPP, self._bound_names)
         self._python_table = NameTable(files, Language.PYTHON, _operator_names, patience=0)
         self._bindings = cache(self._resolve)
         self.bound = lru_cache(maxsize=50_000)(self._find)

@@ -9,9 +9,10 @@ from functools import cache, lru_cache, partial
 from itertools import chain
 
 from gradlint import ir
-from gradlint.index import search
-from gradlint.index.files import Files
+from gradlint.index import patterns
+from gradlint.index.files import Files, occurrences
 from gradlint.index.includes import Includes
+from gradlint.index.name_table import NameTable
 from gradlint.index.reading import is_header
 from gradlint.index.registrations import Registration, Registry
 from gradlint.outline import ClassDefinition, Definition, UnreadableError
@@ -19,6 +20,7 @@ from gradlint.source import Language, Source
 
 # A constant or an alias that no included file defines is sought elsewhere only if it is rare.
 _MAX_UNRELATED_FILES = 8
+_SCOPE_OPENING = re.compile(rb"\w+\s*(?:[{/<]|:(?!:)|final\b)")
 _REMEMBERED_LOOKUPS = 50_000
 
 
@@ -28,14 +30,14 @@ class CppIndex:
     def __init__(self, files: Files) -> None:
         self._files = files
         self.include_graph = Includes(files)
-        table = partial(search.NameTable, files, Language.CPP)
-        self._function_table = table(search.function_names, probe=search.defines_function)
-        self._class_table = table(search.class_names, patience=30)
-        self._macro_table = table(search.macro_names, patience=3)
-        self._alias_table = table(search.alias_names, patience=10)
-        self._constant_table = table(search.constant_names, patience=30)
-        self._owner_table = table(search.owner_names, patience=30)
-        self._prototype_table = table(search.prototype_names, probe=search.gives_defaults)
+        table = partial(NameTable, files, Language.CPP)
+        self._function_table = table(patterns.function_names)
+        self._class_table = table(patterns.class_names)
+        self._macro_table = table(patterns.macro_names, patience=0)
+        self._alias_table = table(patterns.alias_names)
+        self._constant_table = table(patterns.constant_names)
+        self._owner_table = table(patterns.owner_names)
+        self._prototype_table = table(patterns.prototype_names)
         self._registry = Registry(files, self.macros, self.functions, self.constant)
         self.registration_sites = self._registry.sites
 
@@ -199,7 +201,7 @@ class CppIndex:
         written = "::".join(parts)
         scoped = ["::".join([*namespace[:n], written]) for n in range(len(namespace), -1, -1)]
         # A name like a variable's counts only where the rules of scope lead to it.
-        is_evident = bool(qualifiers) or search.CONSTANT_STYLE.fullmatch(simple.encode())
+        is_evident = bool(qualifiers) or patterns.CONSTANT_STYLE.fullmatch(simple.encode())
         own, included, unrelated = self._tiers(candidates, near)
         values = self._exact_values(own, scoped) or self._exact_values(included, scoped)
         if is_evident and not values:
@@ -256,11 +258,8 @@ class CppIndex:
 
 
 def _opens_scope(source: Source, name: str) -> bool:
-    text = re.escape(name.encode())
-    return (
-        re.search(rb"%b(?<!\w%b)\s*(?:[{/<]|:(?!:)|final\b)" % (text, text), source.data)
-        is not None
-    )
+    data = source.data
+    return any(_SCOPE_OPENING.match(data, offset) for offset in occurrences(name, data))
 
 
 def _same_shape(ours: tuple[ir.Parameter, ...], theirs: tuple[ir.Parameter, ...]) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,8 @@ from gradlint.index.walk import project_files
 from gradlint.outline import Outline, UnreadableError
 from gradlint.source import Language, Source
 
+WORD_BYTE = re.compile(rb"[\w\x80-\xff]")
+
 
 class Files:
     def __init__(self, root: Path, overlays: Mapping[Path, bytes]) -> None:
@@ -23,7 +25,7 @@ class Files:
         self._sources: dict[str, Source] = {}
         self._by_language: dict[Language, list[Source]] = {}
         self._outlines: dict[Source, Outline | UnreadableError] = {}
-        self._mentions: dict[tuple[str, Language], list[Source]] = {}
+        self._containing: dict[tuple[bytes, Language], list[Source]] = {}
 
     @cached_property
     def paths(self) -> list[str]:
@@ -81,25 +83,26 @@ class Files:
         except (UnreadableError, RecursionError):
             return Outline(source)
 
+    def containing(self, text: bytes, language: Language) -> list[Source]:
+        if (text, language) not in self._containing:
+            found = [source for source in self.sources(language) if text in source.data]
+            self._containing[text, language] = found
+        return self._containing[text, language]
+
     def mentioning(self, word: str, language: Language) -> list[Source]:
-        if (word, language) not in self._mentions:
-            text = word.encode()
-            self._mentions[word, language] = [
-                source
-                for source in self.sources(language)
-                if text in source.data and mentions(source, word)
-            ]
-        return self._mentions[word, language]
+        candidates = self.containing(word.encode(), language)
+        return [s for s in candidates if next(occurrences(word, s.data), None) is not None]
 
 
-def word_pattern(word: str) -> re.Pattern[bytes]:
-    # The look-behind comes second so that the engine can search for the literal.
-    text = re.escape(word.encode())
-    return re.compile(rb"%b(?<!\w%b)(?!\w)" % (text, text))
-
-
-def mentions(source: Source, word: str) -> bool:
-    return word_pattern(word).search(source.data) is not None
+def occurrences(word: str, data: bytes) -> Iterator[int]:
+    """The offsets at which a whole word stands."""
+    text = word.encode()
+    start = data.find(text)
+    while start >= 0:
+        end = start + len(text)
+        if not (WORD_BYTE.match(data, end) or (start and WORD_BYTE.match(data, start - 1))):
+            yield start
+        start = data.find(text, start + 1)
 
 
 def path_distance(one: Path, other: Path) -> tuple[int, int]:

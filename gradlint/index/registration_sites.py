@@ -10,7 +10,7 @@ from functools import cache, cached_property
 
 from gradlint.frameworks import read_words
 from gradlint.index.files import Files
-from gradlint.index.search import PARENTHESES, STRING
+from gradlint.index.patterns import PARENTHESES, STRING
 from gradlint.source import Language, Source
 
 _MACRO_DEFINITION = re.compile(rb"#[ \t]*define[ \t]+(\w+)((?:[^\n\\]++|\\[ \t]*\n|\\)*+)")
@@ -107,8 +107,8 @@ class RegistrationSites:
     def _using(self, macros: frozenset[str]) -> list[Source]:
         # Such macros share long prefixes, and a search for a prefix serves them all.
         prefixes = {name[:12].encode() for name in macros}
-        sources = self._files.sources(Language.CPP)
-        return [source for source in sources if any(prefix in source.data for prefix in prefixes)]
+        found = {s for prefix in prefixes for s in self._files.containing(prefix, Language.CPP)}
+        return [source for source in self._files.sources(Language.CPP) if source in found]
 
     def _sites_in(self, source: Source) -> Iterator[Site]:
         code = _MACRO_DEFINITION.sub(lambda match: b" " * len(match[0]), source.data)

@@ -1,6 +1,6 @@
 import pytest
 
-from gradlint.index import search
+from gradlint.index import name_table
 from gradlint.index.project import Project
 from gradlint.source import Language
 
@@ -34,7 +34,7 @@ def test_mere_uses_make_no_candidate(tree):
 
 
 def test_results_survive_the_switch_to_a_table(tree):
-    count = search.SEARCHES_BEFORE_TABLE + 5
+    count = name_table.SEARCHES_BEFORE_TABLE + 5
     files = tree({"a.cc": "".join(f"void f{n}() {{}}\n" for n in range(count))})
     for _ in range(2):
         assert all(files.cpp.function_files(f"f{n}") == [files["a.cc"]] for n in range(count))
@@ -163,3 +163,9 @@ def test_overlays_replace_files_and_add_some(tree):
     project = Project(root, {root / "a.cc": b"void f() {}", root / "new/b.cc": b"void f() {}"})
     assert len(project.cpp.functions("f", project.source(root / "a.cc"))) == 2
     assert project.mentioning("old", Language.CPP) == []
+
+
+def test_a_comment_does_not_hide_the_class_below_it(tree):
+    code = "// A helper class\ntemplate <typename T> class Min : public Max<T> {};"
+    files = tree({"a.h": code, "b.cc": ""})
+    assert files.homes(files.cpp.classes("Min", files["b.cc"])) == ["a.h"]

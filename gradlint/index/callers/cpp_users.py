@@ -11,10 +11,10 @@ from gradlint import ir
 from gradlint.index import registration_sites
 from gradlint.index.binding_sites import Site
 from gradlint.index.bindings import Bindings
-from gradlint.index.callers.leads import Kind, Lead, Reached, WordSearch, around, occurrences
+from gradlint.index.callers.leads import Kind, Lead, Reached, WordSearch, around
 from gradlint.index.callers.visibility import FEW_DEFINERS, Visibility, is_compound
 from gradlint.index.cpp import CppIndex
-from gradlint.index.files import Files
+from gradlint.index.files import Files, occurrences
 from gradlint.outline import ClassDefinition, Definition, Outline
 from gradlint.source import Language, Source
 

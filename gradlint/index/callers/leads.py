@@ -10,13 +10,13 @@ from enum import Enum, auto
 from functools import cache
 from typing import TypeVar
 
+from gradlint.index.files import WORD_BYTE
 from gradlint.outline import ClassDefinition, Definition, Statement, Variable
 from gradlint.source import Language, Source
 
 Part = TypeVar("Part", Definition, ClassDefinition, Statement, Variable)
 
-_WORD_BYTES = re.compile(rb"[\w\x80-\xff]")
-_BLANK_ALL_BUT_WORDS = bytes(c if _WORD_BYTES.match(bytes([c])) else 32 for c in range(256))
+_BLANK_ALL_BUT_WORDS = bytes(c if WORD_BYTE.match(bytes([c])) else 32 for c in range(256))
 # Splitting a file into words costs about as much as this many searches of it.
 _FEW_WORDS = 24
 
@@ -85,16 +85,6 @@ class WordSearch:
 
 def words_in(source: Source) -> frozenset[bytes]:
     return frozenset(source.data.translate(_BLANK_ALL_BUT_WORDS).split())
-
-
-def occurrences(word: str, data: bytes) -> Iterator[int]:
-    text = word.encode()
-    start = data.find(text)
-    while start >= 0:
-        end = start + len(text)
-        if not (_WORD_BYTES.match(data, end) or (start and _WORD_BYTES.match(data, start - 1))):
-            yield start
-        start = data.find(text, end)
 
 
 def blanked(pattern: re.Pattern[bytes], data: bytes) -> bytes:

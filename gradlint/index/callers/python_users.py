@@ -16,17 +16,17 @@ from gradlint.index.callers.leads import (
     WordSearch,
     around,
     blanked,
-    occurrences,
 )
-from gradlint.index.files import Files
+from gradlint.index.files import Files, occurrences
+from gradlint.index.name_table import NameTable
 from gradlint.index.python import PythonIndex
 from gradlint.index.python_bindings import registered_functions
-from gradlint.index.search import NameTable
 from gradlint.outline import ClassDefinition, Definition
 from gradlint.source import Language, Source
 
-# Once this many callers' files are found, the search goes on only in those with backward code.
-MAX_FILES = 150
+# Past this many files or steps of callers, the search goes on only in files with backward code.
+MAX_FILES = 100
+MAX_STEPS = 5
 
 _NOT_CODE = re.compile(
     rb"""#.*|"{3}(?:[^"\\]++|\\(?s:.)|"(?!""))*+"{3}|'{3}(?:[^'\\]++|\\(?s:.)|'(?!''))*+'{3}"""
@@ -55,10 +55,12 @@ class PythonUsers:
         self._search = WordSearch()
         self._code = cache(lambda source: blanked(_NOT_CODE, source.data))
         self._imports = cache(self._find_imports)
-        self._word_table = NameTable(files, Language.PYTHON, self._search.words, patience=12)
+        self._word_table = NameTable(files, Language.PYTHON, self._search.words)
         self._importers = cache(self._find_importers)
         self._spellings = cache(self._find_spellings)
         self._registered = cache(registered_functions)
+        self._has_entries = cache(_may_have_entries)
+        self._steps = 0
         self._followed: set[Lead] = set()
 
     def exports(self, sources: Collection[Source]) -> Iterator[Lead]:
@@ -82,6 +84,7 @@ class PythonUsers:
                     self._reached.add(method)
 
     def follow(self, leads: Collection[Lead]) -> Iterator[Lead]:
+        self._steps += bool(leads)
         # An import only renames a lead, so it is followed within the same step.
         while fresh := set(leads) - self._followed:
             self._followed |= fresh
@@ -101,8 +104,8 @@ class PythonUsers:
 
     def _candidates(self, home: Source | None) -> list[Source]:
         sources = self._importers(home) if home else self._files.sources(Language.PYTHON)
-        if self._reached.count(Language.PYTHON) > MAX_FILES:
-            return list(filter(_may_have_entries, sources))
+        if self._steps > MAX_STEPS or self._reached.count(Language.PYTHON) > MAX_FILES:
+            return list(filter(self._has_entries, sources))
         return sources
 
     def _find_imports(self, source: Source) -> list[_Import]:
@@ -115,8 +118,8 @@ class PythonUsers:
         """The files that can name a module: itself, and those that spell its name."""
         importers = [home, *self._word_table.files(_module_name(home))]
         if _is_package(home):
-            sources = self._files.sources(Language.PYTHON)
-            importers += [s for s in sources if b". import" in s.data and _lies_in(s, home)]
+            sources = self._files.containing(b". import", Language.PYTHON)
+            importers += [s for s in sources if _lies_in(s, home)]
         return list(dict.fromkeys(importers))
 
     def _find_spellings(self, source: Source, module: str) -> set[bytes]:
@@ -125,9 +128,8 @@ class PythonUsers:
         return {module.encode(), *(alias[1] for alias in aliases if alias)}
 
     def _starring(self, home: Source, sources: list[Source]) -> Iterator[Source]:
-        for source in sources:
-            imports = self._imports(source) if b"import *" in source.data else ()
-            if any(each.is_star and _is_from(each, source, home) for each in imports):
+        for source in set(self._files.containing(b"import *", Language.PYTHON)) & set(sources):
+            if any(each.is_star and _is_from(each, source, home) for each in self._imports(source)):
                 yield source
 
     def _imports_of(self, source: Source, lead: Lead) -> Iterator[Lead]:
@@ -207,7 +209,7 @@ def _module_name(source: Source) -> str:
 
 
 def _lies_in(source: Source, package: Source) -> bool:
-    return source.path.is_relative_to(package.path.parent)
+    return source.path.parts[: len(package.path.parts) - 1] == package.path.parts[:-1]
 
 
 def _is_from(statement: _Import, importer: Source, home: Source) -> bool:

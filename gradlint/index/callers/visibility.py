@@ -7,7 +7,7 @@ from functools import cache
 
 from gradlint.index.callers.leads import Kind, Lead, WordSearch, blanked
 from gradlint.index.cpp import CppIndex
-from gradlint.index.search import ANGLES, COMMENT, PARENTHESES, STRING
+from gradlint.index.patterns import ANGLES, COMMENT, PARENTHESES, STRING
 from gradlint.source import Source
 
 # A name that more files define than this is generic.
