@@ -1,0 +1,48 @@
+"""The forward of a custom autograd function, which must declare the inputs that it overwrites."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from gradlint import ir
+from gradlint.analysis.tensors.conditions import NEVER
+from gradlint.analysis.tensors.trace import Trace, Write
+from gradlint.analysis.tensors.values import Place, Term
+
+
+@dataclass(eq=False)
+class UndeclaredWrite:
+    write: Write
+    parameter: Term
+
+    @property
+    def places(self) -> list[Place]:
+        return [self.write.result.place, self.parameter.place]
+
+
+def find_undeclared_writes(trace: Trace, backward: ir.Function) -> Iterator[UndeclaredWrite]:
+    """Only inputs that get a gradient count: the others are buffers, passed to be written."""
+    conditions = trace.conditions
+    for position in sorted(_gradient_positions(backward)):
+        for parameter in trace.parameters[position : position + 1]:
+            declared = conditions.any_of(
+                guard for guard, term in trace.declared if term is parameter
+            )
+            for write in parameter.homes[0].storage.writes:
+                if conditions.without(write.guard, declared) != NEVER:
+                    yield UndeclaredWrite(write, parameter)
+                    break
+
+
+def _gradient_positions(backward: ir.Function) -> set[int]:
+    positions = set()
+    for node in ir.walk(backward, into_functions=False):
+        if isinstance(node, ir.Return) and node.value:
+            items = node.value.items if isinstance(node.value, ir.Sequence) else (node.value,)
+            for position, item in enumerate(items):
+                if isinstance(item, ir.Unary) and item.operator == "splat":
+                    break
+                if not isinstance(item, ir.Constant):
+                    positions.add(position)
+    return positions

@@ -1,0 +1,327 @@
+"""Applying a tensor operation: what it reads, keeps for backward, aliases and overwrites."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from gradlint.analysis.tensors.conditions import ALWAYS, NEVER, Condition
+from gradlint.analysis.tensors.machine import MAX_ALTERNATIVES, Machine
+from gradlint.analysis.tensors.scalars import truth
+from gradlint.analysis.tensors.trace import Form, Home, Read, Save, Write
+from gradlint.analysis.tensors.values import (
+    NONE,
+    Arguments,
+    Choice,
+    Constant,
+    Gradient,
+    Items,
+    Layer,
+    Slice,
+    Table,
+    Term,
+    Value,
+    alternatives,
+    assumed,
+    gradient_of,
+    key_of,
+    listed,
+    terms_in,
+)
+from gradlint.analysis.tensors.vocabulary import RESULT, Kept, Operation
+
+_ALIASING = frozenset({"same", "view", "permuted", "compact", "reshaped", "slice", "views", "raw"})
+_WHOLE = (key_of(Slice((NONE,) * 3)), key_of(NONE), "Ellipsis")
+
+
+@dataclass(slots=True)
+class Application:
+    """An operation with its arguments sorted. `form` is set if it works in place."""
+
+    operation: Operation
+    operands: list[Value]
+    options: dict[str, Value]
+    form: Form | None = None
+    layer: Layer | None = None
+    proves_tensor: bool = False
+    is_method: bool = False
+
+
+def call_function(
+    machine: Machine,
+    name: str,
+    arguments: Arguments,
+    *,
+    is_method: bool = False,
+    proves_tensor: bool = True,
+) -> Value:
+    vocabulary = machine.vocabulary
+    operation, in_place = vocabulary.lookup(name)
+    operation = _overload(machine, operation, arguments, is_method)
+    # Detaching in place changes no data.
+    in_place &= operation.differentiable or operation.returns != "view"
+    count = len(operation.operands) if operation.meaning else len(arguments.positional)
+    keywords = {vocabulary.keywords.get(key, key): each for key, each in arguments.keywords.items()}
+    operands = arguments.positional[:count]
+    operands += [keywords.pop(key, NONE) for key in operation.operands[len(operands) :]]
+    extra = arguments.positional[count:]
+    names = [*operation.options, *map(str, range(len(extra)))]
+    options = dict(zip(names, extra, strict=False)) | keywords
+    if not operation.meaning:
+        operands += options.values()
+    application = Application(operation, operands, options, Form.CALL if in_place else None)
+    is_shared = is_method and (name in vocabulary.words["shared_methods"] or not operation.meaning)
+    application.proves_tensor = proves_tensor and (in_place or not is_shared)
+    application.is_method = is_method
+    return _apply_flagged(machine, application)
+
+
+def call_layer(machine: Machine, layer: Layer, arguments: Arguments) -> Value:
+    operands = arguments.values or [NONE]
+    options = {key: machine.narrow(value) for key, value in layer.options.items()}
+    application = Application(layer.operation, operands, options, layer=layer, proves_tensor=True)
+    return _apply_flagged(machine, application)
+
+
+def _overload(
+    machine: Machine, operation: Operation, arguments: Arguments, is_method: bool
+) -> Operation:
+    if not operation.overloads:
+        return operation
+    second = arguments.positional[1] if len(arguments.positional) > 1 else NONE
+    if is_method and "method" in operation.overloads:
+        shape = "method"
+    elif "other" in arguments.keywords or any(_may_be_tensor(each) for each in terms_in(second)):
+        shape = "tensor"
+    else:
+        shape = "dim" if second is not NONE or "dim" in arguments.keywords else ""
+    return machine.vocabulary.functions.get(operation.overloads.get(shape, ""), operation)
+
+
+def _may_be_tensor(term: Term) -> bool:
+    return not term.is_scalar and (term.is_tensor or term.gradient is not Gradient.NONE)
+
+
+def _apply_flagged(machine: Machine, application: Application) -> Value:
+    flag = application.options.get(machine.vocabulary.spelling["in_place_flag"])
+    in_place = _switched_on(machine, flag) if flag else NEVER
+    if in_place == NEVER:
+        return apply(machine, application)
+    results = []
+    for guard, form in ((in_place, Form.FLAG), (machine.conditions.negate(in_place), None)):
+        with machine.under(guard) as reachable:
+            if reachable:
+                results.append((guard, apply(machine, replace(application, form=form))))
+    return machine.choose(results)
+
+
+def _switched_on(machine: Machine, flag: Value) -> Condition:
+    """When a flag is true. One that a user must switch on is the user's business."""
+    conditions = machine.conditions
+    return conditions.any_of(
+        conditions.both(guard, truth(machine, each))
+        for guard, each in alternatives(flag)
+        if not isinstance(each, Term) or key_of(assumed(each)) == key_of(Constant(True))
+    )
+
+
+def apply(machine: Machine, application: Application) -> Value:
+    operation = application.operation
+    if application.proves_tensor and application.operands:
+        prove_tensor(application.operands[0])
+    if operation.returns == "scalar":
+        scalar = machine.scalar(
+            operation.name, *application.operands, *application.options.values()
+        )
+        scalar.operation = operation
+        return scalar
+    result = compute(machine, application)
+    if application.form:
+        overwrite(machine, application, result)
+    elif operation.returns in _ALIASING:
+        result.homes = _views(machine, application, result) or result.homes
+    keep(machine, application, result)
+    if operation.returns == "views":
+        return Items([(ALWAYS, _part(machine, result, at)) for at in range(2)], "tuple", False)
+    if operation.returns == "pair":
+        return listed([result, machine.term("indices", (result,))])
+    return result
+
+
+def compute(machine: Machine, application: Application) -> Term:
+    """The result as a new tensor, after reading the operands."""
+    operation, operands = application.operation, application.operands
+    if operation.returns not in _ALIASING and operation.reads:
+        operands = [
+            read(machine, operand, in_place=position == 0 and application.form is not None)
+            for position, operand in enumerate(operands)
+        ]
+    options = application.options
+    recipe = (application.layer or operation.name, *((k, key_of(v)) for k, v in options.items()))
+    result = machine.term(recipe, tuple(operands))
+    result.operation, result.options = operation, options
+    result.is_tensor, result.is_method = application.proves_tensor, application.is_method
+    result.is_weight = operation.learned and application.layer is not None
+    result.is_scalar = not result.is_tensor and all(map(_is_scalar, operands))
+    if key_of(options.get(machine.vocabulary.spelling["gradient_flag"], NONE)) == (
+        "constant",
+        True,
+    ):
+        result.gradient = Gradient.LIKELY
+    elif not machine.records_gradients:
+        result.gradient = gradient_of(operands[0]) if application.form else Gradient.NONE
+    elif result.is_weight:
+        result.gradient = Gradient.LIKELY
+    elif operation.differentiable:
+        result.gradient = gradient_of(*operands)
+    return result
+
+
+def _is_scalar(value: Value) -> bool:
+    return all(term.is_scalar for term in terms_in(value))
+
+
+def prove_tensor(value: Value) -> None:
+    if isinstance(value, Term) and not value.is_scalar:
+        value.is_tensor = True
+
+
+def homes_of(
+    machine: Machine, value: Value, depth: int = 3
+) -> Iterator[tuple[Term, Home, Condition]]:
+    """The storage behind a value or its members, each with the paths on which it is."""
+    conditions = machine.conditions
+    if isinstance(value, Term):
+        for home in () if value.is_scalar else value.homes:
+            if (guard := conditions.both(machine.path, home.guard)) != NEVER:
+                yield value, home, guard
+    elif depth and isinstance(value, Choice | Items | Table):
+        if isinstance(value, Table):
+            entries = [(ALWAYS, each) for each in value.entries.values()]
+        else:
+            entries = list(value.alternatives) if isinstance(value, Choice) else value.entries
+        for outer, member in entries:
+            for term, home, inner in homes_of(machine, member, depth - 1):
+                if (guard := conditions.both(outer, inner)) != NEVER:
+                    yield term, home, guard
+
+
+def read(machine: Machine, value: Value, *, in_place: bool = False) -> Value:
+    """Records a read. If the storage was written through another name, the contents are unknown."""
+    changes: list[Value] = []
+    for term, home, guard in homes_of(machine, value):
+        writes = home.storage.writes
+        machine.trace.reads.append(Read(home, guard, term, machine.place, len(writes), in_place))
+        changes += [
+            write.result
+            for write in writes[max(home.version, len(writes) - MAX_ALTERNATIVES) :]
+            if machine.conditions.possible(write.guard, guard)
+        ]
+    if not changes:
+        return value
+    changed = machine.derived("changed", value, *changes)
+    changed.is_tensor = any(term.is_tensor for term in terms_in(value))
+    return changed
+
+
+def keep(machine: Machine, application: Application, result: Term) -> None:
+    """Records what the operation keeps. Operands are kept as they were before its own write."""
+    if not machine.records_gradients or result.gradient is Gradient.NONE:
+        return
+    operation = application.operation
+    named = dict(zip(operation.operands, application.operands, strict=False)) | {RESULT: result}
+    for kept in operation.keeps_in_place if application.form else operation.keeps:
+        for _, home, guard in homes_of(machine, named.get(kept.name, NONE)):
+            writes = home.storage.writes
+            is_result = kept.name == RESULT
+            version = len(writes)
+            while not is_result and version and writes[version - 1].result is result:
+                version -= 1
+            save = Save(home, guard, result, version, is_result, layer=application.layer)
+            save.needed_by = _needed_by(application, kept, named)
+            machine.trace.saves.append(save)
+
+
+def _needed_by(application: Application, kept: Kept, named: dict[str, Value]) -> Value | None:
+    if application.layer and application.operation.learned:
+        return None
+    return named.get(kept.for_gradient_of, NONE) if kept.for_gradient_of else None
+
+
+def overwrite(
+    machine: Machine, application: Application, result: Term, part_of: tuple[object, ...] = ()
+) -> None:
+    """Moves a result into the storage of the first operand, or into a region of it."""
+    assert application.form is not None
+    flag = assumed(application.options.get(machine.vocabulary.spelling["in_place_flag"], NONE))
+    target = application.operands[0]
+    written = []
+    for term, home, guard in homes_of(machine, target, depth=isinstance(target, Choice)):
+        part = replace(home, region=home.region + part_of)
+        write = Write(part, guard, term, result, application.form, machine.records_gradients)
+        write.flag, write.layer = (
+            flag.span if isinstance(flag, Constant) else None,
+            application.layer,
+        )
+        home.storage.writes.append(write)
+        machine.trace.writes.append(write)
+        written.append((home, write))
+    homes = [
+        replace(home, guard=write.guard, version=len(home.storage.writes), writer=write)
+        for home, write in written
+    ]
+    result.homes = _merged(machine, homes) or result.homes
+
+
+def region(*selectors: Value) -> tuple[object, ...]:
+    """The part of a tensor that indices select. Nothing is known of a part but its name."""
+    parts = [
+        each
+        for value in selectors
+        for _, each in (value.entries if isinstance(value, Items) else [(ALWAYS, value)])
+    ]
+    if all(key_of(part) in _WHOLE for part in parts):
+        return ()
+    return (tuple(map(key_of, selectors)),)
+
+
+def _merged(machine: Machine, homes: list[Home]) -> tuple[Home, ...]:
+    """Joins the homes that differ only in how the paths came by them."""
+    merged: dict[object, Home] = {}
+    for home in homes:
+        key = (home.storage, home.version, home.region, home.is_view, home.is_strided)
+        if other := merged.get(key):
+            home = replace(home, guard=machine.conditions.either(home.guard, other.guard))
+        merged[key] = home
+    return tuple(merged.values())[-MAX_ALTERNATIVES:]
+
+
+def _views(machine: Machine, application: Application, result: Term) -> tuple[Home, ...]:
+    kind, source = application.operation.returns, application.operands[0]
+    homes = []
+    for term, home, guard in homes_of(machine, source, depth=isinstance(source, Choice)):
+        if kind in ("compact", "reshaped") and home.is_strided:
+            continue
+        if kind == "same" and term.operation and not term.operation.differentiable:
+            continue  # a mask or an index is converted, which copies it
+        view = replace(home, guard=guard)
+        view.is_view |= kind not in ("same", "compact")
+        view.is_strided |= kind in ("permuted", "slice", "views")
+        view.is_untracked |= kind == "raw"
+        if kind == "slice":
+            view.region += region(*application.options.values())
+        homes.append(view)
+    if homes:
+        aliased = machine.conditions.any_of(home.guard for home in homes)
+        if (copied := machine.conditions.without(machine.path, aliased)) != NEVER:
+            homes.insert(0, replace(result.homes[0], guard=copied))
+    return _merged(machine, homes)
+
+
+def _part(machine: Machine, whole: Term, position: int) -> Term:
+    part = machine.term(("part", position), (whole,))
+    part.operation, part.gradient, part.is_tensor = whole.operation, whole.gradient, whole.is_tensor
+    part.homes = tuple(
+        replace(home, region=(*home.region, part.key), split_by=whole) for home in whole.homes
+    )
+    return part

@@ -1,0 +1,184 @@
+"""The range domain: singular points that are reached, on evidence, with a gradient flowing."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+
+from gradlint.analysis.tensors import masks
+from gradlint.analysis.tensors.bounds import Bounds, operand
+from gradlint.analysis.tensors.points import Point, consumers_of
+from gradlint.analysis.tensors.singularities import Site, sites_of
+from gradlint.analysis.tensors.trace import Trace
+from gradlint.analysis.tensors.values import Place, Term, key_of, terms_in
+from gradlint.analysis.tensors.witnesses import LARGEST_EPSILON, Kind, Solver, Witness, plain
+from gradlint.diagnostics import Confidence
+
+_VANISHING = {Kind.SQUARES, Kind.NORM, Kind.SPREAD}
+# The evidence that is enough for each kind of site.
+_CONVINCING = {
+    "root": {*_VANISHING, Kind.ABSOLUTE, Kind.CLAMP, Kind.SATURATION, Kind.COSINE, Kind.MASK},
+    "log": {*_VANISHING, Kind.CLAMP, Kind.SATURATION, Kind.COSINE, Kind.MASK},
+    "angle": {Kind.CLAMP, Kind.COSINE, Kind.SATURATION},
+    "pole": {Kind.SQUARES, Kind.NORM},
+    "setting": {Kind.SATURATION, Kind.SQUARES},
+}
+# A mask whose threshold is this near to a singular point is there because of it.
+_NEAR = 0.05
+# A threshold above this is there because of overflow.
+_LARGE = 5.0
+
+
+@dataclass(eq=False)
+class Singularity:
+    """`cause` shows that the point is reached: it is a mask, or evidence, or else a sign that
+    the author expects it. `others` are further sites that the same inputs make singular."""
+
+    site: Site
+    cause: Term
+    reason: str
+    confidence: Confidence
+    is_masked: bool
+    is_non_negative: bool
+    inputs: frozenset[Hashable]
+    others: list[Site] = field(default_factory=list)
+
+    @property
+    def places(self) -> list[Place]:
+        return [self.site.term.place, self.cause.place]
+
+
+def find_singularities(trace: Trace) -> list[Singularity]:
+    candidates = [
+        term
+        for term in trace.terms
+        if term.operation
+        and term.operation.singular
+        and term in trace.live
+        and term in trace.tensors
+    ]
+    if not candidates:
+        return []
+    judge = _Judge(trace, candidates)
+    found = [fault for site in judge.sites if (fault := judge.examine(site))]
+    return _by_cause(found)
+
+
+def _by_cause(found: list[Singularity]) -> list[Singularity]:
+    """One fault for each cause: the surest, and of those the first."""
+    ranks = list(Confidence)
+    kept: list[Singularity] = []
+    owners: dict[object, Singularity] = {}
+    for fault in sorted(found, key=lambda each: (ranks.index(each.confidence), not each.is_masked)):
+        marks = [*fault.inputs, fault.cause, fault.site.term.place.node]
+        owner = next((owners[mark] for mark in marks if mark in owners), None)
+        if owner is None:
+            kept.append(owner := fault)
+        elif all(
+            each.term.place.node is not fault.site.term.place.node
+            for each in (owner.site, *owner.others)
+        ):
+            owner.others.append(fault.site)
+        owners.update(dict.fromkeys(marks, owner))
+    return kept
+
+
+class _Judge:
+    def __init__(self, trace: Trace, candidates: list[Term]) -> None:
+        self._trace = trace
+        self._bounds = Bounds(trace)
+        self._solver = Solver(trace, self._bounds)
+        self._consumers = consumers_of([term for term in trace.terms if term in trace.live])
+        self._anywhere = Point(self._bounds, {})
+        self.sites = [site for term in candidates for site in sites_of(term, self._bounds)]
+
+    def examine(self, site: Site) -> Singularity | None:
+        witness = self._solver.solve(site.argument, site.at)
+        if witness is None or self._is_blocked(site, witness):
+            return None
+        point = Point(self._bounds, witness.values)
+        if self._is_excluded(site, point):
+            return None
+        mask = masks.find_mask(site, point, self._consumers)
+        verdict = self._masked(site, witness, mask) if mask else self._unmasked(site, witness)
+        if verdict is None:
+            return None
+        is_non_negative = self._bounds.of(site.argument).low >= 0
+        return Singularity(site, *verdict, bool(mask), is_non_negative, frozenset(witness.values))
+
+    def _is_blocked(self, site: Site, witness: Witness) -> bool:
+        if not (witness.is_blocked and site.has_numerator):
+            return witness.is_blocked
+        numerator = self._solver.solve(site.term.operands[0], 0.0)
+        return numerator is not None and numerator.is_blocked
+
+    def _is_excluded(self, site: Site, point: Point) -> bool:
+        """Whether a Python `if`, which is lazy, keeps the point from the operation."""
+        conditions = self._trace.conditions
+        outcomes = [
+            holds if outcome else conditions.negate(holds)
+            for test, holds in self._trace.tests.items()
+            if self._anywhere.value(test) is None and (outcome := point.value(test)) is not None
+        ]
+        return not conditions.possible(site.term.guard, *outcomes)
+
+    def _masked(
+        self, site: Site, witness: Witness, mask: Term
+    ) -> tuple[Term, str, Confidence] | None:
+        if site.kind == "setting":
+            return None
+        if masks.tests_the_result(mask):
+            is_sure = site.kind != "overflow" and not witness.is_blocked
+            return mask, "", Confidence.MEDIUM if is_sure else Confidence.LOW
+        if site.kind == "overflow":
+            is_meant = not self._hides(site, _LARGE, mask)
+            return mask, "", Confidence.MEDIUM if is_meant else Confidence.LOW
+        if any(not self._hides(site, site.at + step, mask) for step in (_NEAR, -_NEAR)):
+            return mask, "", Confidence.HIGH
+        is_reached = witness.kind or site.kind == "root" or not any(witness.values.values())
+        return (
+            mask,
+            "",
+            Confidence.MEDIUM if is_reached and site.kind != "fraction" else Confidence.LOW,
+        )
+
+    def _hides(self, site: Site, at: float, mask: Term) -> bool:
+        witness = self._solver.solve(site.argument, at)
+        point = witness and Point(self._bounds, witness.values)
+        return point is None or masks.find_mask(site, point, self._consumers) is mask
+
+    def _unmasked(self, site: Site, witness: Witness) -> tuple[Term, str, Confidence] | None:
+        if witness.evidence and witness.kind and witness.kind in _CONVINCING.get(site.kind, ()):
+            return witness.evidence, witness.kind.value, _confidence(site, witness)
+        if not witness.is_rare:
+            for cause, reason in self._expectations(site, witness):
+                return cause, reason, Confidence.MEDIUM
+        if witness.evidence and witness.kind and site.kind in _CONVINCING:
+            return witness.evidence, witness.kind.value, Confidence.LOW
+        return None
+
+    def _expectations(self, site: Site, witness: Witness) -> Iterator[tuple[Term, str]]:
+        """Signs that the author knows the argument to reach the point."""
+        for consumer in self._consumers[site.term]:
+            others = [each for each in consumer.operands if site.term not in terms_in(each)]
+            if site.kind == "root" and consumer.meaning in ("add", "clamp"):
+                sizes = [self._bounds.number(each) for each in (*others, operand(consumer, "min"))]
+                if any(0 < (size or 0) <= LARGEST_EPSILON for size in sizes):
+                    yield consumer, "guards against 0, but only after the root"
+            is_entropy = any(key_of(plain(each)) == key_of(plain(site.argument)) for each in others)
+            if site.kind == "log" and consumer.meaning == "mul" and is_entropy:
+                yield consumer, "is an entropy term, whose probability can be 0"
+        for other in self.sites if site.kind == "log" else ():
+            complement = other.kind == "log" and self._solver.solve(other.argument, other.at)
+            if complement and any(
+                complement.values.get(key) == 1 for key, at in witness.values.items() if at == 0
+            ):
+                yield other.term, "shows that it is a probability, which can be 0 or 1"
+
+
+def _confidence(site: Site, witness: Witness) -> Confidence:
+    if witness.is_rare or (
+        site.kind == "setting" and witness.kind is Kind.SQUARES and not witness.is_summed
+    ):
+        return Confidence.LOW
+    return Confidence.HIGH if site.kind in ("root", "angle") else Confidence.MEDIUM

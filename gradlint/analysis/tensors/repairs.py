@@ -1,0 +1,105 @@
+"""The text of the fixes."""
+
+from __future__ import annotations
+
+from gradlint import ir
+from gradlint.analysis.tensors.ranges import Singularity
+from gradlint.analysis.tensors.singularities import Site
+from gradlint.analysis.tensors.trace import Form, Write
+from gradlint.analysis.tensors.vocabulary import Vocabulary
+from gradlint.diagnostics import Edit, Fix
+
+_ATOMS = (ir.Name, ir.Attribute, ir.Call, ir.Index)
+
+
+def out_of_place(write: Write, vocabulary: Vocabulary, blamed: ir.Node) -> Edit | None:
+    """A helper may have other callers that rely on its write, so only its flag is changed."""
+    node = write.result.place.node
+    if write.form is Form.FLAG:
+        is_near = write.flag and write.flag.source is blamed.span.source
+        return Edit(write.flag, "False") if write.flag and is_near else None
+    if node is not blamed:
+        return None
+    if isinstance(node, ir.Assign) and write.form is Form.AUGMENTED:
+        if not isinstance(node.target, ir.Name):
+            return None
+        value = node.value.span.text if isinstance(node.value, ir.Constant) else _atom(node.value)
+        return Edit(node.span, f"{node.target.id} = {node.target.id} {node.operator} {value}")
+    if isinstance(node, ir.Call) and isinstance(node.function, ir.Attribute):
+        return _without_suffix(write, node.function, vocabulary)
+    return None
+
+
+def _without_suffix(write: Write, method: ir.Attribute, vocabulary: Vocabulary) -> Edit | None:
+    if not vocabulary.knows(method.name) or write.result.meaning == "replace":
+        return None
+    plain = method.span.text.removesuffix(vocabulary.spelling["in_place_suffix"])
+    if write.statement is None:
+        return Edit(method.span, plain)
+    if not (write.result.is_method and isinstance(method.base, ir.Name)):
+        return None
+    text = write.statement.span.text.replace(method.span.text, plain, 1)
+    return Edit(write.statement.span, f"{method.base.id} = {text}")
+
+
+def argument_node(site: Site) -> ir.Expr | None:
+    """The expression that a singular operation is applied to."""
+    node = site.term.place.node
+    operands: tuple[ir.Expr, ...] = ()
+    if isinstance(node, ir.Binary):
+        operands = (node.left, node.right)
+    elif isinstance(node, ir.Assign) and site.position:
+        operands = (node.target, node.value)
+    elif isinstance(node, ir.Call):
+        is_method = site.term.is_method and isinstance(node.function, ir.Attribute)
+        operands = (node.function.base, *node.arguments) if is_method else node.arguments
+    found = operands[site.position] if site.position < len(operands) else None
+    return None if isinstance(found, ir.Unary) and found.operator == "splat" else found
+
+
+def guarded(site: Site, argument: str, is_non_negative: bool) -> str:
+    """The argument, moved off the singular point."""
+    operation = site.term.operation
+    if site.kind == "overflow":
+        return f"{argument}.clamp(max=80)"
+    if operation and operation.singular and len(operation.singular.at) > 1:
+        return f"{argument}.clamp(-1 + 1e-6, 1 - 1e-6)"
+    if site.kind == "pole" and not is_non_negative:
+        return f"{argument}.masked_fill({argument} == 0, 1.0)"
+    if site.kind != "fraction" and site.at:
+        return f"{argument}.clamp(min={site.at:g} + 1e-6)"
+    return f"{argument}.clamp(min=1e-12)"
+
+
+def guard(fault: Singularity) -> Fix | None:
+    """Guards each site of a fault, but no division that the first guard has made safe."""
+    edits: list[Edit] = []
+    for site in (fault.site, *fault.others):
+        node = argument_node(site)
+        is_local = site.term.place.frame.definition is fault.site.term.place.frame.definition
+        if node is None or not is_local or (site.kind == "pole" and fault.site.kind == "root"):
+            continue
+        is_repeated = site.kind == "pole" and not fault.is_non_negative
+        if (not is_repeated or isinstance(node, ir.Name)) and not any(
+            _overlap(edit, node) for edit in edits
+        ):
+            edits.append(Edit(node.span, guarded(site, _atom(node), fault.is_non_negative)))
+    return Fix(tuple(edits), safe=False) if edits else None
+
+
+def suggestion(site: Site, is_non_negative: bool) -> str:
+    node = argument_node(site)
+    text = _atom(node) if node else ""
+    return guarded(
+        site, text if 0 < len(text) <= 40 and "\n" not in text else "(...)", is_non_negative
+    )
+
+
+def _overlap(edit: Edit, node: ir.Expr) -> bool:
+    (start, end), (other_start, other_end) = edit.span.offsets, node.span.offsets
+    return start < other_end and other_start < end
+
+
+def _atom(node: ir.Expr) -> str:
+    text = node.span.text
+    return text if isinstance(node, _ATOMS) and "\n" not in text else f"({text})"

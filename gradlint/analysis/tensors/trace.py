@@ -1,0 +1,148 @@
+"""What one run of the interpreter saw: the terms, and what happened to their storage."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+
+from gradlint import ir
+from gradlint.analysis.tensors.conditions import ALWAYS, NEVER, Condition, Conditions
+from gradlint.analysis.tensors.values import Gradient, Layer, Place, Term, Value, inputs_of
+from gradlint.analysis.tensors.vocabulary import Vocabulary
+from gradlint.source import Span
+
+
+@dataclass(eq=False, slots=True)
+class Storage:
+    """Memory with one version counter, which all its views share."""
+
+    origin: Term
+    writes: list[Write] = field(default_factory=list)
+
+
+@dataclass(eq=False, slots=True)
+class Home:
+    """Where a term lives, if `guard` holds."""
+
+    storage: Storage
+    guard: Condition = ALWAYS
+    version: int = 0  # how many writes the storage had seen when the term got its value
+    region: tuple[object, ...] = ()  # the slices taken, each from the one before
+    is_view: bool = False
+    is_strided: bool = False
+    is_untracked: bool = False  # writes through it do not count as versions
+    split_by: Term | None = None  # the operation that made it as one of several views
+    writer: Write | None = None
+
+    def overlaps(self, other: Home) -> bool:
+        """Whether one certainly contains the other."""
+        return all(mine == theirs for mine, theirs in zip(self.region, other.region, strict=False))
+
+
+class Form(Enum):
+    """How a write is spelled."""
+
+    CALL = auto()  # x.relu_()
+    FLAG = auto()  # relu(x, inplace=True)
+    AUGMENTED = auto()  # x += y
+    ITEM = auto()  # x[i] = y
+
+
+@dataclass(eq=False, slots=True)
+class Write:
+    home: Home
+    guard: Condition
+    target: Term
+    result: Term
+    form: Form
+    is_recorded: bool  # by autograd
+    flag: Span | None = None  # the literal that asks for it
+    layer: Layer | None = None
+    statement: ir.Expr | None = None  # the call around it, if that one's result is dropped
+
+    @property
+    def is_statement(self) -> bool:
+        return self.statement is not None or self.form in (Form.AUGMENTED, Form.ITEM)
+
+
+@dataclass(eq=False, slots=True)
+class Read:
+    home: Home
+    guard: Condition
+    term: Term
+    place: Place
+    version: int
+    in_place: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Save:
+    """`by` keeps a tensor for backward; if `needed_by` is set, only for that value's gradient."""
+
+    home: Home
+    guard: Condition
+    by: Term
+    version: int
+    is_result: bool
+    needed_by: Value | None = None
+    layer: Layer | None = None
+
+
+@dataclass(eq=False)
+class Trace:
+    vocabulary: Vocabulary
+    conditions: Conditions = field(default_factory=Conditions)
+    terms: list[Term] = field(default_factory=list)
+    reads: list[Read] = field(default_factory=list)
+    saves: list[Save] = field(default_factory=list)
+    writes: list[Write] = field(default_factory=list)
+    parameters: list[Term] = field(default_factory=list)
+    returned: list[Term] = field(default_factory=list)
+    escaped: list[Term] = field(default_factory=list)
+    # The tensors declared as overwritten, each on a path.
+    declared: list[tuple[Condition, Term]] = field(default_factory=list)
+    # The terms that a Python `if` tested, and the condition that each is true.
+    tests: dict[Term, Condition] = field(default_factory=dict)
+
+    @cached_property
+    def live(self) -> set[Term]:
+        """The terms that a backward pass from the function's results reaches."""
+        live = {*self.returned, *self.escaped}
+        for term in reversed(self.terms):
+            if term.gradient is Gradient.NONE:
+                live.discard(term)
+            elif term in live:
+                live.update(inputs_of(term))
+        return live
+
+    @cached_property
+    def tensors(self) -> set[Term]:
+        """The terms that are certainly tensors. A late use can prove it of an early term."""
+        tensors: set[Term] = set()
+        for term in self.terms:
+            inherits = term.operation is not None and not term.is_scalar
+            if term.is_tensor or (inherits and not tensors.isdisjoint(inputs_of(term))):
+                tensors.add(term)
+        return tensors
+
+    @cached_property
+    def uses(self) -> dict[Write, Condition]:
+        """When the result of each write is read as such, perhaps after further writes."""
+        uses: dict[Write, Condition] = {}
+
+        def add(write: Write | None, guard: Condition) -> None:
+            if write:
+                uses[write] = self.conditions.either(uses.get(write, NEVER), guard)
+
+        for read in self.reads:
+            if not read.in_place:
+                add(read.home.writer, read.guard)
+        for write in reversed(self.writes):
+            add(write.home.writer, uses.get(write, NEVER))
+        return uses
+
+    def is_differentiable(self, term: Term) -> bool:
+        if term.gradient is Gradient.MAYBE:
+            return term in self.tensors
+        return term.gradient is Gradient.LIKELY

@@ -1,0 +1,330 @@
+"""Working backwards from a value to the inputs that produce it, and the evidence that they occur."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from enum import Enum
+from typing import ClassVar
+
+from gradlint.analysis.tensors.bounds import TESTS, Bounds, operand, rounded
+from gradlint.analysis.tensors.trace import Trace
+from gradlint.analysis.tensors.values import (
+    NONE,
+    Choice,
+    Gradient,
+    Items,
+    Term,
+    Value,
+    gradient_of,
+    inputs_of,
+    key_of,
+)
+
+# A constant up to this size is an epsilon: it is added to move a value off a point.
+LARGEST_EPSILON = 1e-2
+_MAX_DEPTH = 40
+
+
+class Kind(Enum):
+    """Why a value really gets to a point. "Might be zero" is not among the reasons."""
+
+    SQUARES = "is 0 when its input is"
+    NORM = "is 0 for a zero vector"
+    SPREAD = "is 0 when the values are equal"
+    ABSOLUTE = "is 0 when its input is 0"
+    CLAMP = "stops exactly at the singular point, and passes the gradient there"
+    RECTIFIED = "is 0 for every negative input"
+    SATURATION = "rounds to its limit for large inputs"
+    COSINE = "is 1 or -1 for parallel vectors"
+    MASK = "is 0 wherever the test fails"
+
+
+_SURVIVES_SUM = frozenset({Kind.SQUARES, Kind.NORM, Kind.SPREAD, Kind.ABSOLUTE, Kind.CLAMP})
+
+
+@dataclass(frozen=True, slots=True)
+class Witness:
+    """Values of terms, by key, under which another term has a wanted value."""
+
+    values: dict[Hashable, float]
+    kind: Kind | None = None
+    evidence: Term | None = None
+    is_blocked: bool = False  # whatever gradient arrives there is discarded
+    is_rare: bool = False  # it needs weights, or what they produce, to be exactly zero
+    is_summed: bool = False
+
+    def because(self, kind: Kind, evidence: Term) -> Witness:
+        return replace(self, kind=kind, evidence=evidence)
+
+
+class Solver:
+    def __init__(self, trace: Trace, bounds: Bounds) -> None:
+        self._bounds = bounds
+        self._solved: dict[tuple[Value, float], Witness | None] = {}
+        self._depth = 0
+        self._dense: set[Term] = set()
+        for term in trace.terms:
+            if term.is_weight or (
+                term.meaning not in ("sub", "relu") and not self._dense.isdisjoint(inputs_of(term))
+            ):
+                self._dense.add(term)
+
+    def solve(self, value: Value, wanted: float) -> Witness | None:
+        """None if the value cannot be the wanted one, or is guarded against it."""
+        if (value, wanted) not in self._solved:
+            self._depth += 1
+            witness = self._solve(value, wanted) if self._depth < _MAX_DEPTH else None
+            self._depth -= 1
+            if witness:
+                is_blocked = witness.is_blocked or gradient_of(value) is Gradient.NONE
+                values = {**witness.values, key_of(value): wanted}
+                witness = replace(witness, values=values, is_blocked=is_blocked)
+            self._solved[value, wanted] = witness
+        return self._solved[value, wanted]
+
+    def _solve(self, value: Value, wanted: float) -> Witness | None:
+        if not self._bounds.of(value).holds(wanted):
+            return None
+        if isinstance(value, Choice):
+            found = self._all([each for _, each in value.alternatives if each is not NONE], wanted)
+            return max(found, key=_strength) if found else None
+        if not isinstance(value, Term) or value.is_scalar:
+            return None
+        if value.meaning in TESTS:
+            return Witness({}, Kind.MASK, value)
+        rule = self._RULES.get(value.meaning, Solver._free)
+        return rule(self, value, wanted)
+
+    def _all(self, values: list[Value], wanted: float) -> list[Witness]:
+        found = [self.solve(value, wanted) for value in values]
+        return [each for each in found if each] if all(found) else []
+
+    def _free(self, term: Term, wanted: float) -> Witness:
+        return Witness({}, is_rare=term in self._dense)
+
+    def _never(self, term: Term, wanted: float) -> None:
+        return None
+
+    def _selected(self, term: Term, wanted: float) -> Witness:
+        return Witness({}, is_blocked=True)
+
+    def _same(self, term: Term, wanted: float) -> Witness | None:
+        return self.solve(term.operands[0], wanted)
+
+    def _negated(self, term: Term, wanted: float) -> Witness | None:
+        return self.solve(term.operands[0], -wanted)
+
+    def _zero_preserving(self, term: Term, wanted: float) -> Witness | None:
+        return self._same(term, 0.0) if wanted == 0 else self._free(term, wanted)
+
+    def _part(self, term: Term, wanted: float) -> Witness | None:
+        """What holds of a part says nothing of the rest."""
+        inner = self._same(term, wanted)
+        return inner if inner is None or inner.kind else replace(inner, values={})
+
+    def _summed(self, term: Term, wanted: float) -> Witness | None:
+        if abs(wanted) == 1 and _is_cosine(term.operands[0]):
+            return Witness({}, Kind.COSINE, term)
+        inner = self._same(term, 0.0) if wanted == 0 else self._free(term, wanted)
+        if inner and inner.kind not in _SURVIVES_SUM:
+            is_rare = inner.is_rare or inner.kind is Kind.SATURATION
+            return Witness({}, is_blocked=inner.is_blocked, is_rare=is_rare)
+        return inner and replace(inner, is_summed=True)
+
+    def _joined(self, term: Term, wanted: float) -> Witness | None:
+        members = term.operands[0]
+        if not isinstance(members, Items):
+            return self._free(term, wanted)
+        found = self._all([each for _, each in members.entries], wanted)
+        return _together(found) if found else None
+
+    def _sum(self, term: Term, wanted: float) -> Witness | None:
+        left, right = term.operands
+        sign = -1.0 if term.meaning == "sub" else 1.0
+        for constant, other, scale, shift in ((right, left, 1.0, sign), (left, right, sign, 1.0)):
+            if (number := self._bounds.number(constant)) is not None:
+                is_guard = 0 < abs(number) <= LARGEST_EPSILON and rounded(wanted + number) != wanted
+                return (
+                    None
+                    if is_guard
+                    else self.solve(other, rounded((wanted - shift * number) * scale))
+                )
+        found = self._all([left, right], 0.0) if wanted == 0 else []
+        if any(each.kind is Kind.MASK for each in found):
+            return None
+        if found and all(each.kind for each in found):
+            return replace(_together(found), is_summed=True)
+        return self._free(term, wanted)
+
+    def _product(self, term: Term, wanted: float) -> Witness | None:
+        left, right = term.operands
+        for constant, other in ((right, left), (left, right)):
+            if number := self._bounds.number(constant):
+                return self.solve(other, rounded(wanted / number))
+        factors = _factors(term)
+        keys = [key_of(factor) for factor in factors]
+        repeated = [
+            factor for factor, key in zip(factors, keys, strict=True) if keys.count(key) > 1
+        ]
+        if repeated and (wanted == 0 or len(factors) == 2):
+            return self._squared(term, wanted, repeated[0])
+        if wanted != 0:
+            return self._free(term, wanted)
+        found = [self.solve(factor, 0.0) for factor in factors]
+        best = max(filter(None, found), key=_strength, default=None)
+        is_blocked = all(
+            each.is_blocked if each else gradient_of(factor) is Gradient.NONE
+            for each, factor in zip(found, factors, strict=True)
+        )
+        if best and not best.kind:
+            best = replace(_together(list(filter(None, found))), is_rare=term in self._dense)
+        return best and replace(best, is_blocked=is_blocked)
+
+    def _quotient(self, term: Term, wanted: float) -> Witness | None:
+        numerator, divisor = term.operands
+        if number := self._bounds.number(divisor):
+            return self.solve(numerator, rounded(wanted * number))
+        if abs(wanted) == 1 and _is_norm_product(divisor):
+            return Witness({}, Kind.COSINE, term)
+        return self._zero_preserving(term, wanted)
+
+    def _dot(self, term: Term, wanted: float) -> Witness | None:
+        if len(term.operands) < 2:
+            return self._free(term, wanted)
+        left, right = term.operands[1:3] if term.meaning == "einsum" else term.operands[:2]
+        if wanted == 0 and key_of(plain(left)) == key_of(plain(right)):
+            return self._summed_squares(term, plain(left))
+        if abs(wanted) == 1 and _is_unit(left) and _is_unit(right):
+            return Witness({}, Kind.COSINE, term)
+        return self._free(term, wanted)
+
+    def _summed_squares(self, term: Term, base: Value) -> Witness | None:
+        inner = self._squared(term, 0.0, base)
+        return inner and replace(inner, is_summed=True)
+
+    def _squared(self, term: Term, wanted: float, base: Value | None = None) -> Witness | None:
+        if wanted not in (0, 1):
+            return self._free(term, wanted)
+        inner = self.solve(base or term.operands[0], wanted)
+        if inner is None or wanted == 1 or inner.kind in (Kind.SATURATION, Kind.NORM):
+            return inner
+        return inner.because(Kind.ABSOLUTE if term.meaning == "abs" else Kind.SQUARES, term)
+
+    def _power(self, term: Term, wanted: float) -> Witness | None:
+        exponent = self._bounds.number(term.operands[1])
+        if self._bounds.number(term.operands[0]) is not None or (exponent or 1) < 0:
+            return None
+        if exponent is None or exponent >= 2:
+            return self._squared(term, wanted)
+        return self._zero_preserving(term, wanted)
+
+    def _norm(self, term: Term, wanted: float) -> Witness | None:
+        inner = self._zero_preserving(term, wanted)
+        return inner.because(Kind.NORM, term) if inner and wanted == 0 else inner
+
+    def _spread(self, term: Term, wanted: float) -> Witness | None:
+        if wanted != 0:
+            return self._free(term, wanted)
+        is_rare = all(each.is_weight for each in inputs_of(term))
+        return Witness({}, Kind.SPREAD, term, is_rare=is_rare, is_summed=True)
+
+    def _rectified(self, term: Term, wanted: float) -> Witness | None:
+        if wanted != 0:
+            return self._same(term, wanted)
+        inner = self._same(term, 0.0)
+        return inner and Witness(inner.values, Kind.RECTIFIED, term, is_blocked=True)
+
+    def _clamped(self, term: Term, wanted: float) -> Witness | None:
+        source, *limits = term.operands
+        limits += [operand(term, name) for name in ("min", "max") if term.meaning == "clamp"]
+        if self._bounds.number(source) is not None and limits:
+            source, limits = limits[0], [source]
+        numbers = [self._bounds.number(limit) for limit in limits if limit is not NONE]
+        inner = None if None in numbers else self.solve(source, wanted)
+        if inner and not inner.kind and rounded(wanted) in numbers:
+            return inner.because(Kind.CLAMP, term)
+        return inner
+
+    def _saturated(self, term: Term, wanted: float) -> Witness | None:
+        if wanted not in self._bounds.of(term):
+            return self._zero_preserving(term, wanted)
+        is_rare = all(each.is_weight for each in inputs_of(term))
+        return Witness({}, Kind.SATURATION, term, is_rare=is_rare)
+
+    def _parallel(self, term: Term, wanted: float) -> Witness | None:
+        return Witness({}, Kind.COSINE, term) if abs(wanted) == 1 else self._free(term, wanted)
+
+    _RULES: ClassVar[dict[str, Callable[[Solver, Term, float], Witness | None]]] = {
+        "identity": _same,
+        "neg": _negated,
+        "pick": _part,
+        "join": _joined,
+        "mul": _product,
+        "div": _quotient,
+        "pow": _power,
+        "norm": _norm,
+        "relu": _rectified,
+        "cosine": _parallel,
+        **dict.fromkeys(("add", "sub"), _sum),
+        **dict.fromkeys(("sum", "mean"), _summed),
+        **dict.fromkeys(("dot", "einsum"), _dot),
+        **dict.fromkeys(("square", "abs"), _squared),
+        **dict.fromkeys(("sqrt", "sin"), _zero_preserving),
+        **dict.fromkeys(("var", "std", "distance"), _spread),
+        **dict.fromkeys(("clamp", "maximum", "minimum"), _clamped),
+        **dict.fromkeys(("sigmoid", "softmax", "tanh"), _saturated),
+        **dict.fromkeys(("exp", "softplus", "normalize", "ones", "full", "empty"), _never),
+        **dict.fromkeys(
+            ("where", "masked_fill", "select", "scatter", "sign", "replace"), _selected
+        ),
+    }
+
+
+def plain(value: Value) -> Value:
+    """A value without the changes of shape and type that were made to it."""
+    while isinstance(value, Term) and value.meaning == "identity":
+        value = value.operands[0]
+    return value
+
+
+def _strength(witness: Witness) -> tuple[bool, ...]:
+    is_evidence = witness.kind is not None
+    return is_evidence, witness.kind in _SURVIVES_SUM, not witness.is_rare, not witness.is_blocked
+
+
+def _together(witnesses: list[Witness]) -> Witness:
+    weakest = min(witnesses, key=_strength)
+    values = {key: value for each in witnesses for key, value in each.values.items()}
+    return replace(weakest, values=values, is_blocked=all(each.is_blocked for each in witnesses))
+
+
+def _factors(product: Term, depth: int = 3) -> list[Value]:
+    factors: list[Value] = []
+    for each in product.operands:
+        is_product = isinstance(each, Term) and each.meaning == "mul" and depth
+        factors += _factors(each, depth - 1) if is_product and isinstance(each, Term) else [each]
+    return factors
+
+
+def _has_meaning(value: Value, meaning: str) -> Term | None:
+    term = plain(value)
+    return term if isinstance(term, Term) and term.meaning == meaning else None
+
+
+def _is_unit(value: Value) -> bool:
+    quotient = _has_meaning(value, "div")
+    return bool(
+        _has_meaning(value, "normalize")
+        or (quotient and _has_meaning(quotient.operands[1], "norm"))
+    )
+
+
+def _is_cosine(value: Value) -> bool:
+    product = _has_meaning(value, "mul")
+    return product is not None and all(map(_is_unit, product.operands))
+
+
+def _is_norm_product(value: Value) -> bool:
+    product = _has_meaning(value, "mul")
+    return product is not None and all(_has_meaning(each, "norm") for each in product.operands)

@@ -1,0 +1,88 @@
+"""How the rules speak of terms, writes and singular points."""
+
+from __future__ import annotations
+
+from gradlint import ir
+from gradlint.analysis.tensors import repairs
+from gradlint.analysis.tensors.ranges import Singularity
+from gradlint.analysis.tensors.singularities import Site
+from gradlint.analysis.tensors.trace import Form, Write
+from gradlint.analysis.tensors.values import Term
+from gradlint.diagnostics import Step
+
+_SITES = {"root": "root", "log": "logarithm", "pole": "division", "overflow": "exponential"}
+# By the meanings of the singular operation and of the evidence.
+_SAFE_FORMS = {
+    ("log", "sigmoid"): "`F.logsigmoid`",
+    ("log", "softmax"): "`log_softmax`",
+    ("div", "norm"): "`F.normalize`",
+    ("sqrt", "var"): "`std` or `torch.linalg.vector_norm`, whose gradient is 0 there",
+    ("sqrt", "clamp"): "`relu` for the clamp, which discards the gradient there",
+    **{
+        ("sqrt", square): "`torch.linalg.vector_norm`, whose gradient is 0 there"
+        for square in ("pow", "square", "mul", "dot")
+    },
+}
+
+
+def quote(node: ir.Node) -> str:
+    return f"`{node.span.excerpt(48)}`"
+
+
+def operation_name(term: Term) -> str:
+    return term.operation.name.strip("_") if term.operation else "the call"
+
+
+def site_name(site: Site) -> str:
+    if site.kind in ("setting", "fraction"):
+        return "power"
+    is_named = site.kind == "angle" or site.at == 1
+    return operation_name(site.term) if is_named else _SITES[site.kind]
+
+
+def site_point(site: Site) -> str:
+    if site.kind == "overflow":
+        return "for a large argument"
+    if site.kind == "fraction":
+        return "for a negative base"
+    return f"at {site.at:g}" + (" if the exponent is below 1" if site.kind == "setting" else "")
+
+
+def site_steps(fault: Singularity) -> list[Step]:
+    first = Step(fault.site.term.place.span, f"the {site_name(fault.site)} is here")
+    others = [
+        Step(site.term.place.span, "the same input makes this singular too")
+        for site in fault.others
+    ]
+    return [first, *others]
+
+
+def singularity_help(fault: Singularity) -> str:
+    site = fault.site
+    advice = f"guard the argument: `{repairs.suggestion(site, fault.is_non_negative)}`"
+    if fault.is_masked:
+        return f"{advice}; keep the mask as it is"
+    safe = _SAFE_FORMS.get((site.term.meaning, fault.cause.meaning))
+    return f"{advice}, or use {safe}" if safe else advice
+
+
+def write_steps(write: Write) -> list[Step]:
+    """Where a write happens, and where it was asked for."""
+    steps = [Step(write.result.place.span, "the write happens here")]
+    if write.layer:
+        steps.insert(0, Step(write.layer.span, "this layer works in place"))
+    elif write.flag:
+        steps.append(Step(write.flag, "this makes it work in place"))
+    return steps
+
+
+def write_help(write: Write) -> str:
+    node = write.result.place.node
+    if write.form is Form.FLAG:
+        return "pass inplace=False"
+    if write.form is Form.AUGMENTED and isinstance(node, ir.Assign):
+        target = node.target.span.excerpt(30)
+        return f"write `{target} = {target} {node.operator} ...`, which makes a new tensor"
+    if write.form is Form.CALL and write.result.meaning not in ("", "replace"):
+        return f"use `{operation_name(write.result)}`, which makes a new tensor"
+    return "write to a clone, or build the result with `torch.where` or `torch.cat`"

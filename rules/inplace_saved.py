@@ -1,0 +1,133 @@
+"""GL303."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gradlint.analysis.subject import Subject
+from gradlint.analysis.tensors import repairs, wording
+from gradlint.analysis.tensors.aliases import BrokenSave, RefusedWrite
+from gradlint.analysis.tensors.custom_functions import UndeclaredWrite
+from gradlint.analysis.tensors.faults import Placed, faults_of
+from gradlint.analysis.tensors.values import Gradient
+from gradlint.diagnostics import Confidence, Diagnostic, Fix, Severity, Step
+from gradlint.rule import Rule
+
+DOCUMENTATION = """\
+An in-place operation changes a tensor that autograd still needs.
+
+## What it finds
+
+- A write to a tensor that an earlier operation keeps for backward. `relu`, `sigmoid`, `exp` and
+  `softmax` keep their result; linear, convolution and normalisation layers keep their input. All
+  views of a tensor share one version, so a write to any slice counts, also under `no_grad`.
+- A write that autograd refuses: to a weight, or to a result of `chunk`, `split` or `unbind`.
+- The `forward` of an `autograd.Function` overwriting an input without `mark_dirty`.
+- The `backward` of an `autograd.Function` overwriting one of its saved tensors.
+
+## Why it matters
+
+The first two raise in training, often in one configuration only, while inference works. A write
+through `.data` does not raise, and gives a wrong gradient.
+
+Without `mark_dirty`, later uses of the input get a wrong gradient. A `backward` that overwrites a
+saved tensor is right once, and fails under `retain_graph` or if another node keeps that tensor.
+
+The fix makes the operation out of place. It is safe if nothing else can see the write.
+
+## Bad
+
+```python
+import torch
+
+
+def probabilities(scores):
+    weights = torch.exp(scores)
+    weights /= weights.sum(-1, keepdim=True)
+    return weights
+```
+
+## Good
+
+```python
+import torch
+
+
+def probabilities(scores):
+    weights = torch.exp(scores)
+    return weights / weights.sum(-1, keepdim=True)
+```
+
+## A real bug
+
+https://github.com/huggingface/pytorch-image-models/commit/6862c9850a4a7577ed7227f850c83153f328a066
+"""
+
+
+def check(subject: Subject) -> Iterator[Diagnostic]:
+    yield from map(_broken_save, faults_of(subject, BrokenSave))
+    yield from map(_refused_write, faults_of(subject, RefusedWrite))
+    yield from map(_undeclared_write, faults_of(subject, UndeclaredWrite))
+
+
+def _broken_save(placed: Placed[BrokenSave]) -> Diagnostic:
+    write, save, node = placed.fault.write, placed.fault.save, placed.place.node
+    keeper, kept = wording.operation_name(save.by), "result" if save.is_result else "input"
+    edit = repairs.out_of_place(write, placed.vocabulary, node)
+    effect = "gives a wrong gradient" if write.home.is_untracked else "raises"
+    return Diagnostic(
+        message=f"{wording.quote(node)} overwrites the {kept} that {keeper} keeps for backward",
+        span=node.span,
+        label=f"writes in place, so backward {effect}",
+        function=placed.function,
+        help=wording.write_help(write),
+        severity=Severity.ERROR,
+        confidence=Confidence.HIGH if save.by.gradient is Gradient.LIKELY else Confidence.MEDIUM,
+        notes=placed.steps(
+            Step(save.by.place.span, f"{keeper} keeps its {kept}"),
+            *([Step(save.layer.span, "that layer is built here")] if save.layer else []),
+            *wording.write_steps(write),
+        ),
+        fix=edit and Fix((edit,), safe=placed.fault.is_private),
+    )
+
+
+def _refused_write(placed: Placed[RefusedWrite]) -> Diagnostic:
+    write, origin, node = placed.fault.write, placed.fault.origin, placed.place.node
+    target = f"a result of {wording.operation_name(origin)}" if origin.operation else "a weight"
+    edit = repairs.out_of_place(write, placed.vocabulary, node)
+    return Diagnostic(
+        message=f"{wording.quote(node)} overwrites {target}, which autograd refuses",
+        span=node.span,
+        label="raises when gradients are recorded",
+        function=placed.function,
+        help=wording.write_help(write),
+        severity=Severity.ERROR,
+        confidence=Confidence.MEDIUM,
+        notes=placed.steps(
+            Step(origin.place.span, "it comes from here"), *wording.write_steps(write)
+        ),
+        fix=edit and Fix((edit,), safe=False),
+    )
+
+
+def _undeclared_write(placed: Placed[UndeclaredWrite]) -> Diagnostic:
+    write, parameter = placed.fault.write, placed.fault.parameter
+    declare = placed.vocabulary.spelling["declare_overwritten"]
+    edit = repairs.out_of_place(write, placed.vocabulary, placed.place.node)
+    return Diagnostic(
+        message=f"forward overwrites its input `{parameter.name}` without {declare}",
+        span=placed.place.span,
+        label="changes the caller's tensor",
+        function=placed.function,
+        help=f"work on a copy, or pass `{parameter.name}` to `ctx.{declare}` and return it",
+        severity=Severity.WARNING,
+        confidence=Confidence.MEDIUM,
+        notes=placed.steps(
+            Step(parameter.place.span, "this input gets a gradient"), *wording.write_steps(write)
+        ),
+        fix=edit and Fix((edit,), safe=False),
+    )
+
+
+RULE = Rule("GL303", "inplace-saved", DOCUMENTATION, check)

@@ -1,0 +1,87 @@
+"""GL401."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gradlint.analysis.subject import Subject
+from gradlint.analysis.tensors import repairs, wording
+from gradlint.analysis.tensors.faults import faults_of
+from gradlint.analysis.tensors.ranges import Singularity
+from gradlint.diagnostics import Diagnostic, Severity, Step
+from gradlint.rule import Rule
+
+DOCUMENTATION = """\
+A root, power, logarithm, angle or division has an argument that reaches its singular point.
+
+## What it finds
+
+`sqrt`, a power below 1 (`1 / p` counts), `log`, `acos`, `asin`, or a division by a norm, on a
+value that needs a gradient, when there is evidence that the singular point occurs:
+
+- a sum of squares, a variance, a norm or an absolute value, which is 0 for a zero input;
+- a clamp at that very point, such as `clamp(min=0)` or `clamp(-1, 1)`;
+- a sigmoid or softmax, which rounds to 0 or 1; a cosine of two vectors; a factor that is a mask;
+- an epsilon that is added after the root, or a logarithm of a probability.
+
+An epsilon before the operation is a guard, unless float32 rounds it away. So is `relu`, whose
+backward discards the gradient at 0; `clamp(min=0)` passes it. `norm` and `std` are safe themselves.
+
+Python numbers, `no_grad` code, optimisers and initialisers are not reported. A point that only
+weights or a layer's output can reach has low confidence.
+
+## Why it matters
+
+The forward value is often right. The derivative is infinite, the chain rule multiplies it by 0,
+and one padded row or one pair of equal points turns every weight into NaN.
+
+The fix clamps the argument. It is unsafe, because it changes values near the point.
+
+## Bad
+
+```python
+import torch
+
+
+def distance(a, b):
+    return torch.sqrt(((a - b) ** 2).sum(-1))
+```
+
+## Good
+
+```python
+import torch
+
+
+def distance(a, b):
+    return torch.linalg.vector_norm(a - b, dim=-1)
+```
+
+## A real bug
+
+https://github.com/pytorch/pytorch/pull/6766
+"""
+
+
+def check(subject: Subject) -> Iterator[Diagnostic]:
+    for placed in faults_of(subject, Singularity):
+        fault, site = placed.fault, placed.fault.site
+        if fault.is_masked:
+            continue
+        name, point = wording.site_name(site), wording.site_point(site)
+        yield Diagnostic(
+            message=f"the gradient of {wording.quote(site.term.place.node)} is not finite {point}",
+            span=placed.place.span,
+            label=f"the argument of this {name} can get there",
+            function=placed.function,
+            help=wording.singularity_help(fault),
+            severity=Severity.WARNING,
+            confidence=fault.confidence,
+            notes=placed.steps(
+                Step(fault.cause.place.span, f"this {fault.reason}"), *wording.site_steps(fault)
+            ),
+            fix=repairs.guard(fault) if placed.is_direct else None,
+        )
+
+
+RULE = Rule("GL401", "singular-grad", DOCUMENTATION, check)
