@@ -7,11 +7,12 @@ parse must not cost the others.
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cache, cached_property
 
 from gradlint.frameworks import read_tables, read_words
-from gradlint.index.patterns import ANGLES, COMMENT, GAP, STRING
+from gradlint.index.patterns import ANGLES, COMMENT, COMMENT_OR_STRING, GAP, STRING
 from gradlint.source import Source, Span
 
 _TOKEN = re.compile(
@@ -137,19 +138,15 @@ class Site:
 
 
 def find_sites(source: Source) -> list[Site]:
-    data = source.data
-    sites = []
-    for opening, form in _forms():
-        for call in opening.finditer(data):
-            name = (_QUOTED_NAME if form.quoted else _BARE_NAME).match(data, call.end())
-            if name and not _is_commented(data, call.start()):
-                sites.append(Site(name[1].decode(), source, form, call.end()))
-    return sorted(sites, key=lambda site: site.bracket)
-
-
-def _is_commented(data: bytes, offset: int) -> bool:
-    if b"//" in data[data.rfind(b"\n", 0, offset) + 1 : offset]:
-        return True
-    opening = data.rfind(b"/*", 0, offset)
-    starts_line = opening >= 0 and not data[data.rfind(b"\n", 0, opening) + 1 : opening].strip()
-    return starts_line and data.find(b"*/", opening, offset) < 0
+    sites = [
+        Site(name[1].decode(), source, form, call.end())
+        for opening, form in _forms()
+        for call in opening.finditer(source.data)
+        if (name := (_QUOTED_NAME if form.quoted else _BARE_NAME).match(source.data, call.end()))
+    ]
+    if not sites:
+        return []
+    text = COMMENT_OR_STRING.finditer(source.data)
+    edges = [edge for match in text if match[1] for edge in match.span()]
+    uncommented = (site for site in sites if bisect_left(edges, site.bracket) % 2 == 0)
+    return sorted(uncommented, key=lambda site: site.bracket)

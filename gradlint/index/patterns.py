@@ -28,6 +28,10 @@ def _balanced(opening: bytes, closing: bytes, excluded: bytes, depth: int = 4) -
 
 PARENTHESES = _balanced(rb"\(", rb"\)", b";")
 ANGLES = _balanced(b"<", b">", b";{}")
+# Group 1 is a comment. What is left open runs to the end of the file.
+COMMENT_OR_STRING = re.compile(
+    rb"""(//.*+|/\*(?s:.*?)(?:\*/|\Z))|R"(\w*)\((?s:.*?)(?:\)\2"|\Z)|'\\?"'|%b""" % STRING
+)
 CONSTANT_STYLE = re.compile(rb"k[A-Z_]\w*|[A-Z][A-Z_0-9]+")
 
 _PARTS = {
@@ -42,7 +46,8 @@ _PARTS = {
 # What follows the parameters of a definition: qualifiers, then initialisers, a result or the body.
 _PARTS[b"body"] = (
     rb"(?!;)(?:%(gap)b(?:%(qualifier)b(?:\([^;()]*+(?:\([^;()]*+\)[^;()]*+)*+\))?|&|\#.*+)){0,12}+"
-    rb"%(gap)b(?:\{|:%(gap)b[\w:]++(?:<[^;{}()]*+|\s*+)[({]|->[^;{}]{1,300}+\{|requires\b)" % _PARTS
+    rb"%(gap)b(?:\{|:%(gap)b[\w:]++(?:<[^;{}()]{0,400}+|\s*+)[({]|->[^;{}]{1,300}+\{|requires\b)"
+    % _PARTS
 )
 _LONGEST_NAME = 400  # with its template arguments
 
@@ -58,7 +63,7 @@ _DEFAULTS = _compile(
     rb"\((?=(?:[^()=;]++|%(parentheses)b)*+(?<![!<>+*/|&-])=(?!=)(?:[^();]++|%(parentheses)b)*+\)[\w\s=]*+;)"
 )
 _MEMBER = _compile(
-    rb"::\s*+(?:operator\s*+(?:\(\)|[^(;]{1,40}+)|~?\w++)(?=\s*+(?:<[^;{}()]*+)?%(parentheses)b%(body)b)"
+    rb"::\s*+(?:operator\s*+(?:\(\)|[^(;]{1,40}+)|~?\w++)(?=\s*+(?:<[^;{}()]{0,400}+)?%(parentheses)b%(body)b)"
 )
 # A name may be wrapped in a macro, as in `DEFINE(name)(parameters)`. After `.` or `->` it is a use.
 _NAME_BACKWARDS = _compile(rb"[\s\\]*+(?:(?:%(reversed_angles)b|\))[\s\\]*+)?%(name)b(?!\.|>-)")

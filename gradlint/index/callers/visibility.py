@@ -7,13 +7,12 @@ from functools import cache
 
 from gradlint.index.callers.leads import Kind, Lead, WordSearch, blanked
 from gradlint.index.cpp import CppIndex
-from gradlint.index.patterns import ANGLES, COMMENT, PARENTHESES, STRING
+from gradlint.index.patterns import ANGLES, COMMENT_OR_STRING, PARENTHESES
 from gradlint.source import Source
 
 # A name that more files define than this is generic.
 FEW_DEFINERS = 4
 
-_NOT_CODE = re.compile(rb'%b|R"(\w*)\((?s:.*?)\)\1"|%b' % (COMMENT, STRING))
 _PROTOTYPE = re.compile(
     rb"[\w>*&](?<!return)(?<!else)(?<!->)[\s*&]++(\w++)\s*+(?:%b)?%b[\w\s=]*+;"
     % (ANGLES, PARENTHESES)
@@ -24,7 +23,7 @@ class Visibility:
     def __init__(self, cpp: CppIndex, search: WordSearch) -> None:
         self._cpp = cpp
         self._search = search
-        self.code = cache(lambda source: blanked(_NOT_CODE, source.data))
+        self.code = cache(lambda source: blanked(COMMENT_OR_STRING, source.data))
         self._prototypes = cache(lambda source: set(_PROTOTYPE.findall(self.code(source))))
         self._declaring = cache(self._find_declaring)
 
