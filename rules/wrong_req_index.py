@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from gradlint.analysis.buffers import Kind, buffer_faults
 from gradlint.analysis.slots import slot_faults
 from gradlint.analysis.subject import Subject
 from gradlint.diagnostics import Diagnostic
@@ -86,6 +87,13 @@ https://github.com/facebookresearch/pytorch3d/commit/154ace4ba45986f61203d6cd4fb
 
 def check(subject: Subject) -> Iterator[Diagnostic]:
     yield from subject.facts(slot_faults).requests
+    for fault in subject.facts(buffer_faults).of(Kind.WRONG_REQUEST):
+        yield fault.diagnostic(
+            f"{fault.subject} {fault.agree('is', 'are')} written under {fault.detail}, "
+            "which is another gradient's request",
+            f"follows {fault.detail}",
+            "write each gradient under its own request",
+        )
 
 
 RULE = Rule("GL203", "wrong-req-index", DOCUMENTATION, check)

@@ -1,0 +1,144 @@
+"""Finds the definitions behind a C++ call: functions, methods, constructors and bindings."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from gradlint.analysis.buffers.inlining import opaque_call, unknown_call
+from gradlint.analysis.buffers.machine import Arguments, Machine
+from gradlint.analysis.buffers.names import type_value
+from gradlint.analysis.buffers.overloads import Candidate, call_best
+from gradlint.analysis.buffers.values import HOLDS_BUFFER, Context, Named, Symbol, Value
+from gradlint.outline import Definition
+
+
+def call_function(machine: Machine, callee: Named, arguments: Arguments) -> Value:
+    name, this = callee.simple_name, machine.frame.this
+    cpp, here = machine.project.cpp, machine.source
+    qualifier = callee.name.rpartition("::")[0].rpartition("::")[2]
+    matters = any(map(machine.carries, arguments.everything()))
+    if not matters and not (this and machine.carries(this)) and not _may_allocate(machine, callee):
+        return _untracked(machine, callee, arguments)
+
+    owner = qualifier or machine.frame.definition.owner
+    if (owner and not owner.islower()) or (qualifier and cpp.classes(qualifier, here)):
+        on_this = replace(arguments, receiver=this)
+        if (result := _call(machine, callee, cpp.methods(owner, name, here), on_this)) is not None:
+            return result
+    if not matters and not _may_allocate(machine, callee):
+        return _untracked(machine, callee, arguments)
+    functions = [function for function in cpp.functions(name, here) if not function.owner]
+    functions = [f for f in functions if qualifier in f.namespace] or functions
+    if not matters:
+        functions = [f for f in functions if machine.vocabulary.occurs("allocator", f.extent.text)]
+    result = (
+        _call(machine, callee, functions, arguments)
+        or (matters and _construct(machine, callee, arguments))
+        or (matters and call_bound(machine, name, arguments))
+    )
+    return result or (_unfollowed if matters else _untracked)(machine, callee, arguments)
+
+
+def _may_allocate(machine: Machine, callee: Named) -> bool:
+    """Whether a call that is given no buffer could still make one."""
+    words = machine.vocabulary
+    return words.is_word("may_allocate", callee.simple_name) and not words.is_word(
+        "pure", callee.name
+    )
+
+
+def _untracked(machine: Machine, callee: Named, arguments: Arguments) -> Value:
+    result = machine.terms.apply("call", callee, opaque_call(machine, callee.name, arguments))
+    if not callee.simple_name.islower():
+        machine.types.setdefault(result, callee)
+    return result
+
+
+def _unfollowed(machine: Machine, callee: Named, arguments: Arguments) -> Value:
+    return unknown_call(machine, callee.simple_name, arguments)
+
+
+def _call(
+    machine: Machine, callee: Named, definitions: list[Definition], arguments: Arguments
+) -> Value | None:
+    if not definitions:
+        return None
+    if _only_passes_context(machine, arguments) and not any(
+        machine.vocabulary.occurs("uses_context", definition.extent.text)
+        for definition in definitions[:8]
+    ):
+        return _untracked(machine, callee, arguments)
+    return call_best(machine, callee, [Candidate(d) for d in definitions], arguments)
+
+
+def _only_passes_context(machine: Machine, arguments: Arguments) -> bool:
+    carried = [value for value in arguments.everything() if machine.carries(value)]
+    return bool(carried) and all(isinstance(value, Context) for value in carried)
+
+
+def _construct(machine: Machine, callee: Named, arguments: Arguments) -> Value | None:
+    callee = _aliased(machine, callee)
+    name, instance = callee.simple_name, Symbol(0, callee.simple_name)
+    constructors = machine.project.cpp.methods(name, name, machine.source)
+    machine.types[instance] = callee
+    constructor = machine.terms.named(name, (), callee.arguments)
+    result = _call(machine, constructor, constructors, replace(arguments, receiver=instance))
+    return result and instance
+
+
+def _aliased(machine: Machine, named: Named) -> Named:
+    cpp, name = machine.project.cpp, named.simple_name
+    if not cpp.classes(name, machine.source) and (target := cpp.alias(name, machine.source)):
+        value = type_value(machine, target)
+        return value if isinstance(value, Named) else named
+    return named
+
+
+def call_method(machine: Machine, method: Named, arguments: Arguments) -> Value:
+    """`method` is the bare name with its template arguments; the receiver gives the class."""
+    name = method.name
+    if not any(map(machine.carries, arguments.everything())):
+        result = opaque_call(machine, f".{name}", arguments)
+        if len(method.arguments) == 1 and isinstance(method.arguments[0], Named):
+            machine.types.setdefault(result, method.arguments[0])  # as in `state.get<Class>()`
+        return result
+    for owner in classes_of(machine, arguments.receiver):
+        owner = _aliased(machine, owner)
+        methods = machine.project.cpp.methods(owner.simple_name, name, machine.source)
+        callee = machine.terms.named(name, method.arguments, owner.arguments)
+        if (result := _call(machine, callee, methods, arguments)) is not None:
+            return result
+    if not any(machine.carries(value, HOLDS_BUFFER) for value in arguments.everything()):
+        return opaque_call(machine, f".{name}", arguments)
+    known = classes_of(machine, arguments.receiver)
+    is_functor = name == "operator()" and known
+    return unknown_call(machine, known[0].simple_name if is_functor else name, arguments)
+
+
+def classes_of(machine: Machine, value: Value | None) -> list[Named]:
+    """An object's class, or for a smart pointer the class that it points to."""
+    named = machine.types.get(value) if value else None
+    if named is None:
+        return []
+    inner = [argument for argument in named.arguments[:1] if isinstance(argument, Named)]
+    return inner if machine.vocabulary.is_word("wrapper_type", named.name) else [named]
+
+
+def call_bound(machine: Machine, name: str, arguments: Arguments) -> Value | None:
+    """Follow a name through the registrations that bind it to C++ functions."""
+    bindings = machine.project.bound(name, machine.source)
+    if not bindings:
+        return None
+    first = bindings[0]
+    arguments = arguments.after(first.dropped_arguments)
+    if arguments.keywords and first.keywords:
+        parameters = first.definition.lower().parameters
+        renamed = dict(zip(first.keywords, (p.name for p in parameters), strict=False))
+        arguments.keywords = {renamed.get(k, k): v for k, v in arguments.keywords.items()}
+    words = machine.vocabulary
+    candidates = [
+        Candidate(b.definition, b.span, b.device and (words.device_of(b.device) or b.device))
+        for b in bindings
+        if not (b.device and words.is_word("ignored_device", b.device))
+    ]
+    return call_best(machine, machine.terms.named(name), candidates, arguments)

@@ -1,0 +1,72 @@
+"""How much of a buffer a store covers, as far as its index shows."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+
+from gradlint.analysis.buffers.events import Store
+from gradlint.analysis.buffers.terms import Terms, loaded_from, number
+from gradlint.analysis.buffers.values import (
+    DATA,
+    IRREGULAR,
+    LANES,
+    RAGGED,
+    VARYING,
+    Apply,
+    Counter,
+    Shape,
+    Value,
+    parts,
+)
+from gradlint.source import Language
+
+
+class Extent(Enum):
+    WHOLE = auto()
+    SCATTERED = auto()  # at places loaded from data
+    SLICE = auto()  # a fixed part of a tensor
+    RAGGED = auto()  # rows of a regular layout, each up to a length loaded from data
+    UNSURE = auto()
+
+
+def extent_of(store: Store, terms: Terms) -> Extent:
+    offset = store.offset
+    if store.scatters:
+        return Extent.SCATTERED
+    if offset is None:
+        return Extent.WHOLE
+    if offset.traits & DATA:
+        return Extent.SCATTERED if _scatters(store, offset, terms) else Extent.UNSURE
+    if offset.traits & RAGGED:
+        return Extent.RAGGED
+    if any(_is_fixed_part(part) for part in parts(offset)):
+        return Extent.SLICE
+    if not offset.traits & VARYING:
+        return Extent.WHOLE if number(offset) == 0 else Extent.UNSURE
+    if offset.traits & IRREGULAR and not _counts_own_elements(store, offset):
+        return Extent.UNSURE
+    return Extent.WHOLE
+
+
+def _scatters(store: Store, offset: Value, terms: Terms) -> bool:
+    """Offsets that also bound loops, or that a whole tile shares, mark segments instead."""
+    in_tiles = store.span.source.language is Language.PYTHON
+    return any(
+        (source := loaded_from(part)) is not None
+        and source not in terms.bounds
+        and part.traits & (LANES if in_tiles else VARYING)
+        for part in parts(offset, DATA)
+    )
+
+
+def _is_fixed_part(value: Value) -> bool:
+    return isinstance(value, Apply) and value.head == "part" and not value.traits & VARYING
+
+
+def _counts_own_elements(store: Store, offset: Value) -> bool:
+    bounds = (part.bound for part in parts(offset, VARYING) if isinstance(part, Counter))
+    return any(
+        isinstance(part, Shape) and part.buffer is store.buffer
+        for bound in filter(None, bounds)
+        for part in parts(bound)
+    )

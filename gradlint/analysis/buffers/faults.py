@@ -1,0 +1,103 @@
+"""What the buffer analysis reports to the rules."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+
+from gradlint.diagnostics import Confidence, Diagnostic, Fix, Severity, Step
+from gradlint.source import Span
+
+
+class Kind(Enum):
+    NEVER_WRITTEN = auto()
+    RETURNS_EARLY = auto()
+    RETURNS_ON_EMPTY = auto()
+    FORGOTTEN_IN_BRANCH = auto()
+    NEEDS_OTHER_REQUEST = auto()
+
+    ADDS_TO_GARBAGE = auto()
+    SCALES_GARBAGE = auto()
+    ADDS_WHILE_TUNING = auto()
+
+    SCATTER = auto()
+    SLICE = auto()
+    CONDITIONAL_STORE = auto()
+
+    NULL_USE = auto()
+
+    REJECTS_REQUEST = auto()
+    REJECTS_MIX = auto()
+
+    OVERWRITES_SUM = auto()
+    SCALES_SUM = auto()
+    ADDS_NOTHING = auto()
+    WRITES_UNWANTED = auto()
+
+    WRONG_REQUEST = auto()
+
+    CHANGES_INCOMING = auto()
+    CHANGES_SAVED = auto()
+    CHANGES_INPUT = auto()
+
+
+@dataclass(frozen=True)
+class Fault:
+    """`span` is where the fix belongs. `steps` lead from the entry point to the deed."""
+
+    kind: Kind
+    gradients: tuple[str, ...]
+    span: Span
+    function: str
+    steps: tuple[Step, ...]
+    # The request that it happens under, the condition, or the other request, as the kind needs.
+    detail: str = ""
+    advice: str = ""  # how this framework spells the repair
+    confidence: Confidence = Confidence.HIGH
+    is_minor: bool = False  # a constant zero, an index's gradient, or reuse on purpose
+    fix: Fix | None = None
+
+    @property
+    def subject(self) -> str:
+        *others, last = self.gradients
+        return f"{', '.join(others)} and {last}" if others else last
+
+    def diagnostic(self, message: str, label: str, advice: str) -> Diagnostic:
+        severity = Severity.WARNING if self.is_minor else Severity.ERROR
+        return Diagnostic(
+            message,
+            self.span,
+            label,
+            self.function,
+            advice,
+            severity,
+            self.confidence,
+            self.steps,
+            self.fix,
+        )
+
+    def agree(self, singular: str, plural: str) -> str:
+        return plural if len(self.gradients) > 1 else singular
+
+
+@dataclass
+class Faults:
+    """One cause gives one fault: gradients that fail at the same place share it."""
+
+    _found: dict[tuple[Kind, object, tuple[int, int]], Fault] = field(default_factory=dict)
+
+    def add(self, fault: Fault) -> None:
+        key = (fault.kind, fault.span.source, fault.span.offsets)
+        if (known := self._found.get(key)) is not None:
+            places = {(step.span.source, step.span.offsets) for step in known.steps}
+            more = [s for s in fault.steps if (s.span.source, s.span.offsets) not in places]
+            fault = replace(
+                known,
+                gradients=tuple(dict.fromkeys((*known.gradients, *fault.gradients))),
+                steps=(*known.steps, *more),
+                is_minor=known.is_minor and fault.is_minor,
+            )
+        self._found[key] = fault
+
+    def of(self, *kinds: Kind) -> list[Fault]:
+        return [fault for fault in self._found.values() if fault.kind in kinds]

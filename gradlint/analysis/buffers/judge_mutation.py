@@ -1,0 +1,61 @@
+"""Does the code change a tensor that it was only lent?"""
+
+from __future__ import annotations
+
+from gradlint import ir
+from gradlint.analysis.buffers import trails
+from gradlint.analysis.buffers.events import Declaration, Event, Resize, Store
+from gradlint.analysis.buffers.faults import Kind
+from gradlint.analysis.buffers.gradient import Gradient
+from gradlint.analysis.buffers.values import Role
+from gradlint.diagnostics import Confidence
+from gradlint.outline import UnreadableError
+
+_KINDS = {
+    Role.INCOMING: Kind.CHANGES_INCOMING,
+    Role.SAVED: Kind.CHANGES_SAVED,
+    Role.INPUT: Kind.CHANGES_INPUT,
+}
+
+
+def judge_mutation(tensor: Gradient) -> None:
+    changes = [event for event in tensor.events if isinstance(event, Store | Resize)]
+    if tensor.buffer.role is Role.INPUT:
+        changes = [change for change in changes if _in_kernel(change) and _must_stay(tensor)]
+    for change, _ in tensor.certain((event, tensor.anywhere([event])) for event in changes)[:1]:
+        in_kernel = _in_kernel(change)
+        # The fix is a fresh buffer, which the last function before the kernel would allocate.
+        launch = change.launch.span if isinstance(change, Store) and change.launch else None
+        host = [site for site in trails.sites(change) if site.span is launch and in_kernel]
+        deeds: list[tuple[Event, str]] = [(change, "changed here")]
+        tensor.report(
+            _KINDS[tensor.buffer.role],
+            host[0] if host and not host[0].frame.is_inline else trails.innermost(change),
+            deeds,
+            confidence=Confidence.HIGH
+            if tensor.buffer.role is Role.INCOMING
+            else Confidence.MEDIUM,
+            is_minor=in_kernel or tensor.buffer.role is not Role.INCOMING,
+        )
+
+
+def _in_kernel(change: Store | Resize) -> bool:
+    return isinstance(change, Store) and change.launch is not None and change.launch.is_kernel
+
+
+def _must_stay(tensor: Gradient) -> bool:
+    """An input that gets a gradient is a value of the graph, not a workspace or a statistic."""
+    if any(declaration.what == "changed" for declaration in tensor.of(Declaration)):
+        return False
+    owner, position = tensor.buffer.frame.definition.enclosing_class, tensor.buffer.key
+    backward = owner and tensor.machine.project.python.method(owner, "backward")
+    try:
+        body = ir.walk(backward.lower(), into_functions=False) if backward else ()
+    except UnreadableError:
+        return False
+    for node in body:
+        if isinstance(node, ir.Return) and node.value is not None and isinstance(position, int):
+            slots = node.value.items if isinstance(node.value, ir.Sequence) else (node.value,)
+            if position <= len(slots) and not isinstance(slots[position - 1], ir.Constant):
+                return True
+    return False

@@ -1,0 +1,239 @@
+"""Is there a path on which a wanted gradient gets no write at all, and evidence that it occurs?"""
+
+from __future__ import annotations
+
+import re
+
+from gradlint.analysis.buffers import trails
+from gradlint.analysis.buffers.events import Discard, Event, Exit, Fetch, Mode, Read, Resize, Store
+from gradlint.analysis.buffers.extent import Extent, extent_of
+from gradlint.analysis.buffers.faults import Kind
+from gradlint.analysis.buffers.gradient import Gradient
+from gradlint.analysis.buffers.judge_contents import zeroing_fix
+from gradlint.analysis.buffers.logic import TRUE, Formula
+from gradlint.analysis.buffers.paths import describe
+from gradlint.analysis.buffers.terms import number
+from gradlint.analysis.buffers.values import (
+    DATA,
+    SIZE,
+    Apply,
+    Const,
+    Items,
+    Role,
+    Shape,
+    Value,
+    parts,
+)
+from gradlint.diagnostics import Confidence
+
+
+def judge_unwritten(gradient: Gradient, explained: Formula) -> None:
+    """`explained` are the paths on which the requests are to blame, which is reported apart."""
+    logic, paths = gradient.logic, gradient.paths
+    unwritten = logic.without(logic.both(gradient.garbage, _exists(gradient)), gradient.touched)
+    unwritten = paths.with_false(_own_emptiness(gradient), logic.without(unwritten, explained))
+    if not gradient.possible(unwritten) or _is_placeholder(gradient):
+        return
+    sure = gradient.possible(logic.for_all(paths.variables.undecided, unwritten))
+    if gradient.buffer.role is Role.OUTPUT and gradient.of(Read):
+        is_reported = False
+    elif not gradient.touched:
+        is_reported = _never_written(gradient, sure)
+    elif ordinary := paths.not_empty(sure):
+        is_reported = _returns_early(gradient, ordinary) or _forgotten(gradient, ordinary)
+    else:
+        is_reported = _skipped_when_empty(gradient, sure)
+    if not is_reported:
+        gradient.doubt("a path without a write, which may not occur")
+
+
+def _exists(gradient: Gradient) -> Formula:
+    """Optional outputs are known to be there only where the code takes hold of them."""
+    fetches = gradient.of(Fetch)
+    if gradient.buffer.role is Role.ALLOCATED:
+        return TRUE
+    if gradient.contract.allocates_outputs:
+        return gradient.anywhere(fetch for fetch in fetches if fetch.allocates)
+    if gradient.is_counted:
+        return TRUE
+    return gradient.logic.for_some(gradient.paths.variables.request, gradient.anywhere(fetches))
+
+
+def _own_emptiness(gradient: Gradient) -> int:
+    """The tests for emptiness that, when true, mean that the gradient has no elements."""
+    buffer, variables = gradient.buffer, 0
+    sizes = _dimensions(gradient)
+    models = {_measured(size) for size in sizes if _is_whole_shape(size)} | set(sizes)
+    for bit, tested in gradient.machine.terms.tested.items():
+        tensor = _measured(tested)
+        is_own = isinstance(tensor, Shape) and tensor.buffer is buffer
+        is_input = tensor is not tested and _is_gradient_of(buffer.name, describe(tensor))
+        is_size = bit & gradient.paths.variables.empty and (is_own or is_input or tensor in models)
+        if is_size or tested in sizes:
+            variables |= bit
+    return variables
+
+
+def _dimensions(gradient: Gradient) -> list[Value]:
+    sizes = [size.operands[0] for size in gradient.buffer.shape if isinstance(size, Apply)]
+    return [item for size in sizes for item in (size.items if isinstance(size, Items) else (size,))]
+
+
+def _is_whole_shape(size: Value) -> bool:
+    return isinstance(size, Apply) and bool(size.traits & SIZE) and len(size.operands) == 1
+
+
+def _measured(size: Value) -> Value:
+    """The tensor that a size is taken from."""
+    while isinstance(size, Apply) and size.operands and (size.traits & SIZE or size.head == "data"):
+        size = size.operands[0]
+    return size
+
+
+def _is_gradient_of(gradient: str, tensor: str) -> bool:
+    return bool(tensor) and re.sub(r"^d_?|^grad_|_grad$|_diff$", "", gradient) == tensor
+
+
+def _is_placeholder(gradient: Gradient) -> bool:
+    return not gradient.of(Resize) and any(number(size) == 0 for size in _dimensions(gradient))
+
+
+def _never_written(gradient: Gradient, unwritten: Formula) -> bool:
+    machine, buffer = gradient.machine, gradient.buffer
+    if not gradient.paths.not_empty(unwritten) or gradient.is_scratch:
+        return False
+    allocations = [
+        e for e in gradient.events if isinstance(e, Discard) or (isinstance(e, Fetch) and e.allocates)
+    ]
+    if allocations:
+        site = trails.innermost(allocations[0])
+        deeds: list[tuple[Event, str]] = [(allocations[0], "allocated here")]
+        fix = zeroing_fix(gradient, site)
+        gradient.report(
+            Kind.NEVER_WRITTEN, site, deeds, advice=gradient.contract.zeroing_help, fix=fix
+        )
+        return True
+    # The place for the missing write is beside that of the other outputs.
+    others = [e for e in machine.events if isinstance(e, Store) and e.buffer.role is Role.OUTPUT]
+    frame = trails.innermost(others[0], lambda f: f.holds_outputs).frame if others else buffer.frame
+    site = trails.Site(frame, frame.definition.span, None)
+    deeds = [(store, f"{store.buffer.name} is written here") for store in others[:1]]
+    advice = gradient.contract.zeroing_help
+    gradient.report(Kind.NEVER_WRITTEN, site, deeds, advice=advice, is_minor=True)
+    return True
+
+
+def exit_that_skips(gradient: Gradient, paths: Formula) -> tuple[Exit, Store] | None:
+    """A `return` on these paths, and a write that the same function would have come to."""
+    logic = gradient.logic
+    for event in gradient.machine.events:
+        if isinstance(event, Exit) and event.condition and logic.both(event.guard, paths):
+            frame = event.frame
+            while frame.macro and frame.parent:
+                frame = frame.parent
+            for store in gradient.stores:
+                if store.time > event.time and frame in store.frame.chain():
+                    return event, store
+    return None
+
+
+def report_exit(gradient: Gradient, kind: Kind, exit_: Exit, store: Store, **more: object) -> None:
+    deeds: list[tuple[Event, str]] = [(exit_, "returns here"), (store, "the write that is skipped")]
+    if gradient.buffer.role is Role.ALLOCATED and (origin := gradient.origin(store)):
+        deeds.insert(0, (origin, "allocated here, and not zeroed"))
+    more.setdefault("detail", exit_.condition.excerpt() if exit_.condition else "")
+    gradient.report(kind, trails.innermost(exit_), deeds, **more)
+
+
+def _returns_early(gradient: Gradient, unwritten: Formula) -> bool:
+    found = exit_that_skips(gradient, unwritten)
+    if found is None or found[0].condition is None:
+        return False
+    exit_, store = found
+    words, logic = gradient.machine.vocabulary, gradient.logic
+    signals_failure = isinstance(exit_.value, Const) and exit_.value.value is not None
+    is_element = logic.support[exit_.guard] & gradient.paths.variables.varying
+    if signals_failure or is_element or not words.occurs("degenerate", found[0].condition.text):
+        return False
+    if not gradient.possible(logic.both(unwritten, exit_.guard)):
+        return False
+    report_exit(gradient, Kind.RETURNS_EARLY, exit_, store, confidence=Confidence.MEDIUM)
+    return True
+
+
+def _forgotten(gradient: Gradient, unwritten: Formula) -> bool:
+    """A branch that writes other gradients but not this one, which the other branch writes."""
+    logic, paths, buffer = gradient.logic, gradient.paths, gradient.buffer
+    if buffer.role is not Role.OUTPUT or gradient.machine.vocabulary.contract.allocates_outputs:
+        return False
+    regardless = paths.variables.request
+    written = logic.for_some(regardless, gradient.touched)
+    for store in gradient.machine.events:
+        if (
+            isinstance(store, Store)
+            and store.buffer.role is Role.OUTPUT
+            and store.buffer is not buffer
+        ):
+            here = gradient.anywhere([store])
+            if not logic.both(here, written) and gradient.possible(logic.both(here, unwritten)):
+                site = trails.innermost(store, lambda frame: frame.holds_outputs)
+                deeds: list[tuple[Event, str]] = [(store, f"{store.buffer.name} is written here")]
+                deeds += [(own, "another branch writes it here") for own in gradient.stores[:1]]
+                gradient.report(
+                    Kind.FORGOTTEN_IN_BRANCH,
+                    site,
+                    deeds,
+                    detail=store.buffer.name,
+                    confidence=Confidence.MEDIUM,
+                )
+                return True
+    return False
+
+
+def _skipped_when_empty(gradient: Gradient, unwritten: Formula) -> bool:
+    logic, paths = gradient.logic, gradient.paths
+    empty = logic.support[unwritten] & paths.variables.empty
+    for bit, tested in gradient.machine.terms.tested.items():
+        if not bit & empty or not _outlasts(gradient, tested):
+            continue
+        alone = gradient.possible(paths.with_false(empty & ~bit, unwritten))
+        if alone and (found := exit_that_skips(gradient, alone)):
+            report_exit(gradient, Kind.RETURNS_ON_EMPTY, *found, confidence=Confidence.MEDIUM)
+            return True
+        if alone and gradient.buffer.role is Role.ALLOCATED:
+            origin = gradient.of(Discard)[0]
+            site, store = trails.innermost(origin), gradient.stores[:1]
+            deeds: list[tuple[Event, str]] = [(s, "written only if there is input") for s in store]
+            fix = zeroing_fix(gradient, site)
+            gradient.report(
+                Kind.RETURNS_ON_EMPTY, site, deeds, confidence=Confidence.MEDIUM, fix=fix
+            )
+            return True
+    return False
+
+
+def _outlasts(gradient: Gradient, size: Value) -> bool:
+    """Whether there is evidence that the gradient has elements when this size is zero."""
+    machine, tensor = gradient.machine, _measured(size)
+    words, name = machine.vocabulary, describe(tensor)
+    if gradient.buffer.role is Role.ALLOCATED and not gradient.of(Resize):
+        dimensions = _dimensions(gradient)
+        if any(size in parts(dimension) for dimension in dimensions):
+            return False
+        is_one_dimension = isinstance(size, Apply) and len(size.operands) > 1
+        if is_one_dimension and any(d is not tensor and _measured(d) is tensor for d in dimensions):
+            return True
+    if words.is_word("parameter", gradient.buffer.name):
+        return not words.is_word("parameter", name)
+    is_incoming = words.is_word("incoming", name)
+    outputs = [b for b in machine.runtime.buffers.values() if b.role is Role.OUTPUT]
+    gathers = any(
+        (store.mode is Mode.ADD and store.offset is not None and store.offset.traits & DATA)
+        or extent_of(store, machine.terms) is Extent.SCATTERED
+        for store in gradient.stores
+    )
+    reduces = any(store.reduces for store in gradient.stores)
+    is_output = gradient.buffer.role is Role.OUTPUT
+    return is_output and (
+        (is_incoming and gathers) or (reduces and (is_incoming or len(outputs) > 1))
+    )

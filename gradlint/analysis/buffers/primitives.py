@@ -1,0 +1,274 @@
+"""The effects of the calls that a vocabulary describes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from gradlint import ir
+from gradlint.analysis.buffers import containers, loops, memory, names, operators
+from gradlint.analysis.buffers.cpp_calls import call_bound
+from gradlint.analysis.buffers.events import (
+    Declaration,
+    Discard,
+    Fetch,
+    Launch,
+    Mode,
+    Resize,
+)
+from gradlint.analysis.buffers.expressions import STREAM
+from gradlint.analysis.buffers.inlining import unknown_call
+from gradlint.analysis.buffers.machine import Arguments, Machine
+from gradlint.analysis.buffers.primitive_call import PrimitiveCall
+from gradlint.analysis.buffers.primitive_stores import delegate, store
+from gradlint.analysis.buffers.terms import traits_of
+from gradlint.analysis.buffers.values import (
+    DATA,
+    HOLDS_BUFFER,
+    IRREGULAR,
+    LANES,
+    MEMORY,
+    SIZE,
+    VARYING,
+    Address,
+    Buffer,
+    Closure,
+    Const,
+    Context,
+    Form,
+    Named,
+    Role,
+    Symbol,
+    Value,
+    parts,
+)
+
+
+def _view(call: PrimitiveCall) -> Value:
+    machine, primitive, span = call.machine, call.primitive, call.span
+    target = machine.plain(call.target)
+    if not primitive.accepts_null:
+        target = memory.dereference(machine, target, span)
+    offsets = [memory.load(machine, value, span) for value in call.all_at(primitive.offset)]
+    step = machine.terms.apply(primitive.operator or "part", *offsets) if offsets else None
+    if not target.traits & HOLDS_BUFFER and not primitive.form and not step:
+        others = [value for value in call.arguments.values if value is not call.target]
+        is_reshaped = others and machine.vocabulary.is_word("reshapes", call.name)
+        return machine.terms.apply(call.name, target, *others) if is_reshaped else target
+    discards = call.at(primitive.discards)
+    for guard, buffer in call.buffers(target):
+        if primitive.allocates:
+            machine.record(Fetch(*machine.stamp(span, guard), buffer, allocates=True))
+        if discards is not None:
+            paths = machine.logic.both(guard, machine.terms.truth(discards))
+            machine.record(Discard(*machine.stamp(span, paths), buffer))
+    return memory.moved(machine, target, Form(primitive.form) if primitive.form else None, step)
+
+
+def _share(call: PrimitiveCall) -> Value:
+    """The receiver becomes another name for the target."""
+    method = call.arguments.call.function
+    cell = names.place(call.machine, method.base if isinstance(method, ir.Attribute) else None)
+    shared = call.machine.plain(call.target)
+    if cell is None:
+        memory.escape(call.machine, shared, f"call to {call.name}", call.span)
+    else:
+        call.machine.set(cell.value.cell if isinstance(cell.value, Address) else cell, shared)
+    return shared
+
+
+def _allocate(call: PrimitiveCall) -> Value:
+    machine, arguments = call.machine, call.arguments
+    sized_by = [*arguments.values, *call.all_at(("size",))] or arguments.everything()[:1]
+    shape = tuple(operators.measure(machine, "sized by", value) for value in sized_by)
+    buffer = Buffer("", Role.ALLOCATED, call.span, machine.frame, shape=shape)
+    buffer.allocation = arguments.call
+    machine.record(Discard(*machine.stamp(call.span), buffer))
+    view = machine.terms.view(buffer, Form.HANDLE)
+    if call.primitive.zero:
+        memory.store(machine, view, memory.Write(Mode.OVERWRITE, None, call.span, is_zero=True))
+    return view
+
+
+def _resize(call: PrimitiveCall) -> Value:
+    machine = call.machine
+    target = memory.dereference(machine, machine.plain(call.target), call.span)
+    for guard, buffer in call.buffers(target):
+        machine.record(Resize(*machine.stamp(call.span, guard), buffer))
+    return target
+
+
+def _declare(call: PrimitiveCall) -> Value:
+    machine = call.machine
+    for value in call.arguments.values:
+        for guard, buffer in call.buffers(value):
+            machine.record(
+                Declaration(*machine.stamp(call.span, guard), buffer, call.primitive.operator)
+            )
+    return machine.terms.none
+
+
+def _measure(call: PrimitiveCall) -> Value:
+    machine, arguments = call.machine, call.arguments
+    if arguments.receiver is not None:
+        receiver = memory.dereference(machine, arguments.receiver, call.span)
+        arguments = replace(arguments, receiver=receiver)
+    return operators.measure(machine, call.name, *arguments.everything())
+
+
+def _is_empty(call: PrimitiveCall) -> Value:
+    terms = call.machine.terms
+    return terms.boolean(
+        terms.equal(operators.measure(call.machine, ".size", call.target), terms.zero)
+    )
+
+
+def _read(call: PrimitiveCall) -> Value:
+    """A function of its arguments' contents."""
+    machine, arguments = call.machine, call.arguments
+    values = [machine.plain(value) for value in arguments.everything()]
+    if arguments.receiver is not None:
+        values[0] = memory.dereference(machine, values[0], call.span)
+    operands = [memory.load(machine, value, call.span) for value in values]
+    head = call.primitive.operator or call.name
+    irregular = IRREGULAR if traits_of(operands) & VARYING and not call.primitive.operator else 0
+    result = machine.terms.apply(head, *operands, add=irregular, drop=SIZE | MEMORY)
+    for destination in call.all_at(("out",)):
+        memory.store(machine, destination, memory.Write(Mode.OVERWRITE, None, call.span))
+        return destination
+    return result
+
+
+def _load(call: PrimitiveCall) -> Value:
+    machine, terms = call.machine, call.machine.terms
+    mask = machine.logic.all_of(*map(terms.truth, call.all_at(call.primitive.mask)))
+    with machine.only_on(mask):
+        if call.target.traits & HOLDS_BUFFER:
+            return memory.load(machine, call.target, call.span)
+    return terms.apply("load", call.target, terms.zero, add=DATA)
+
+
+def _check(call: PrimitiveCall) -> Value:
+    machine, values = call.machine, call.arguments.values
+    if not values:
+        return STREAM
+    left = memory.scalar(machine, values[0], call.span)
+    if call.primitive.operator and len(values) > 1:
+        right = memory.scalar(machine, values[1], call.span)
+        holds = operators.compare(machine, call.primitive.operator, left, right)
+    else:
+        holds = machine.terms.truth(left)
+    machine.abort(call.span, machine.logic.negate(holds))
+    return left if call.primitive.target else STREAM
+
+
+def _abort(call: PrimitiveCall) -> Value:
+    call.machine.abort(call.span)
+    return STREAM
+
+
+def _fetch(call: PrimitiveCall) -> Value:
+    """An output that a kernel asks its context for, by name."""
+    machine, words = call.machine, call.machine.vocabulary
+    named = call.arguments.values[0] if call.arguments.values else machine.terms.none
+    texts = [part.value for part in parts(named) if isinstance(part, Const)]
+    marks = [part.name for part in parts(named) if isinstance(part, Named)]
+    name = next((text for text in texts if isinstance(text, str)), None)
+    if not isinstance(call.arguments.receiver, Context) or name is None:
+        return _measure(call)
+    if not any(words.is_word("gradient_name", text) for text in (name, *marks)):
+        return _measure(call)
+    label = f"{name}@GRAD" if marks else name
+    buffer = machine.runtime.output("", name, label, call.span)
+    handle = machine.runtime.handle(buffer)
+    if call.primitive.operator == "test":
+        return machine.terms.boolean(machine.terms.truth(handle))
+    return machine.terms.items((handle,), ordered=False) if call.primitive.form else handle
+
+
+def _launch(call: PrimitiveCall) -> Value:
+    """Call the target with the arguments after the first `skip`."""
+    machine, primitive, kernel = call.machine, call.primitive, call.target
+    index = [loops.counter(machine, machine.terms.zero, call.at(primitive.value))]
+    arguments = call.arguments.after(primitive.skip, *(index if primitive.method else ()))
+    if not primitive.method:
+        return machine.call_value(kernel, arguments)
+    with machine.launching(Launch(call.span, is_kernel=True)):
+        if isinstance(kernel, Named) and primitive.method != "operator()":
+            kernel = machine.terms.named(f"{kernel.name}::{primitive.method}", (), kernel.arguments)
+        return machine.call_value(kernel, arguments)
+
+
+def _dispatch(call: PrimitiveCall) -> Value:
+    """Like a launch, but the target is a key of a registry."""
+    key = call.target
+    arguments = call.arguments.after(call.primitive.skip)
+    name = key.simple_name if isinstance(key, Named) else call.name
+    return call_bound(call.machine, name, arguments) or unknown_call(call.machine, name, arguments)
+
+
+def invoke(machine: Machine, closure: Closure, arguments: Arguments) -> Value:
+    """Run a function that is handed to a parallel loop: its parameters are indices."""
+    zero = machine.terms.zero
+    indices = [loops.counter(machine, zero, None) for _ in closure.function.parameters]
+    with machine.launching(Launch(arguments.span, is_kernel=False)):
+        return machine.call_value(closure, arguments.after(len(arguments.values), *indices))
+
+
+def _invoke(call: PrimitiveCall) -> Value:
+    for value in call.arguments.values:
+        if isinstance(value, Closure):
+            return invoke(call.machine, value, call.arguments)
+    return unknown_call(call.machine, call.name, call.arguments)
+
+
+def _thread(call: PrimitiveCall) -> Value:
+    which = call.machine.terms.apply(call.name, *call.arguments.values, *call.all_at(("axis",)))
+    return names.thread(call.machine, which, LANES if call.primitive.operator else 0)
+
+
+def _item(call: PrimitiveCall) -> Value:
+    index = call.at(call.primitive.value) or Symbol(0)
+    return operators.subscript(call.machine, call.machine.plain(call.target), index, call.span)
+
+
+EFFECTS: dict[str, Callable[[PrimitiveCall], Value]] = {
+    "write": store,
+    "add": store,
+    "scale": store,
+    "update": store,
+    "delegate": delegate,
+    "view": _view,
+    "share": _share,
+    "allocate": _allocate,
+    "resize": _resize,
+    "declare": _declare,
+    "measure": _measure,
+    "is-empty": _is_empty,
+    "read": _read,
+    "load": _load,
+    "check": _check,
+    "abort": _abort,
+    "fetch": _fetch,
+    "launch": _launch,
+    "dispatch": _dispatch,
+    "invoke": _invoke,
+    "thread": _thread,
+    "item": _item,
+    "zero": lambda call: call.machine.terms.zero,
+    "one": lambda call: call.machine.terms.one,
+    "undefined": lambda call: call.machine.terms.none,
+    "other-memory": lambda call: call.machine.terms.apply("data", _measure(call), add=MEMORY),
+    "log": lambda call: STREAM,
+    "pass": lambda call: call.target,
+    "defined": lambda call: call.machine.terms.boolean(
+        call.machine.terms.truth(call.machine.plain(call.target))
+    ),
+    "on-device": lambda call: call.machine.terms.boolean(
+        call.machine.on_device(call.primitive.operator)
+    ),
+    "tuple": lambda call: call.machine.terms.items(call.arguments.values),
+    "list": lambda call: containers.construct(call.machine, call.arguments),
+    "length": lambda call: containers.length(call.machine, call.target),
+    "range": lambda call: call.machine.terms.apply("range", *call.arguments.values),
+}

@@ -1,0 +1,82 @@
+"""Recognises backward functions, by the patterns of the vocabularies."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from gradlint.analysis.buffers.vocabulary import EntryPattern, entry_patterns
+from gradlint.index.project import Project
+from gradlint.outline import Definition
+from gradlint.source import Source, Span
+
+_CALL_AFTER_NAME = re.compile(rb"\s*(?:<[^;(){}]*>\s*)?\(")
+
+
+@dataclass(frozen=True)
+class Entry:
+    definition: Definition
+    framework: str
+    pattern: EntryPattern
+
+
+def find_entries(project: Project, source: Source, functions: list[Definition]) -> list[Entry]:
+    patterns = [
+        (framework, pattern)
+        for framework, pattern in entry_patterns()
+        if pattern.language == source.language.value
+        and re.search(pattern.file.encode(), source.data)
+    ]
+    entries = []
+    for definition in functions:
+        for framework, pattern in patterns:
+            if _matches(project, definition, pattern):
+                entries.append(Entry(definition, framework, pattern))
+                break
+    return entries
+
+
+def _matches(project: Project, definition: Definition, pattern: EntryPattern) -> bool:
+    name = definition.qualified_name
+    has_name = re.search(pattern.name, name) is not None
+    if not (has_name or pattern.registered) or not re.search(pattern.header, definition.header):
+        return False
+    if pattern.registered and definition.name in project.cpp.backward_names:
+        if any(found.is_backward for found in project.cpp.registrations(definition)):
+            return True
+    if not has_name or (pattern.not_name and re.search(pattern.not_name, name + definition.header)):
+        return False
+    if not re.search(pattern.body, definition.extent.text):
+        return False
+    if pattern.base and not any(re.search(pattern.base, b) for b in _bases(project, definition)):
+        return False
+    return not pattern.unless_called or not _is_helper(project, definition, pattern.unless_called)
+
+
+def _bases(project: Project, definition: Definition) -> list[str]:
+    owner = definition.enclosing_class
+    ancestors = project.python.bases(owner) if owner else []
+    return [base for base in ancestors if isinstance(base, str)]
+
+
+def _is_helper(project: Project, definition: Definition, where: str) -> bool:
+    """Whether other functions call it, and nothing hands it to the runtime."""
+    name, own = definition.name, definition.source
+    sources = project.mentioning(name, own.language) if where == "project" else [own]
+    is_called = False
+    for source in sources:
+        for mention in re.finditer(rb"\b%b\b" % re.escape(name.encode()), source.data):
+            line = source.data[source.data.rfind(b"\n", 0, mention.start()) + 1 : mention.start()]
+            if b'"' in line or b"//" in line or line.lstrip().startswith(b"*"):
+                continue
+            if not _CALL_AFTER_NAME.match(source.data, mention.end()):
+                return False
+            is_called = is_called or any(
+                function.name != name and _holds(function.extent, mention.start())
+                for function in project.outline(source).functions
+            )
+    return is_called
+
+
+def _holds(span: Span, offset: int) -> bool:
+    return span.offsets[0] <= offset < span.offsets[1]

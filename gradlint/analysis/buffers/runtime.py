@@ -1,0 +1,94 @@
+"""What the runtime hands to a backward function: gradient buffers and their requests."""
+
+from __future__ import annotations
+
+from gradlint.analysis.buffers.events import Frame
+from gradlint.analysis.buffers.logic import FALSE, TRUE
+from gradlint.analysis.buffers.terms import Terms
+from gradlint.analysis.buffers.values import Buffer, Family, Form, Request, Role, Value
+from gradlint.analysis.buffers.vocabulary import Contract
+from gradlint.source import Span
+
+Key = int | str | None
+
+PARAMETERS = "parameters"
+REQUEST_ROLES = ("requests", "wanted", "adding")
+_READ_ONLY_ROLES = {"incoming": Role.INCOMING, "saved": Role.SAVED, "input": Role.INPUT}
+
+
+class Runtime:
+    """Buffers and requests come into being when the code first asks for them."""
+
+    def __init__(self, terms: Terms, contract: Contract, entry: Frame) -> None:
+        self._terms = terms
+        self._contract = contract
+        self._entry = entry
+        self.requests: dict[tuple[str, Key], Request] = {}
+        self.buffers: dict[tuple[str, Key], Buffer] = {}
+        self.families: list[Family] = []
+        self.request_values: dict[str, Value] = {}  # by kind: how the code spells it
+        # Each subscript of the lists, for repairs.
+        self.subscripts: list[tuple[Family, Key, Span]] = []
+
+    def request_names(self, group: str) -> dict[str, str]:
+        contract = self._contract
+        return contract.parameter_requests if group == PARAMETERS else contract.requests
+
+    def request(self, group: str, key: Key) -> Request:
+        if (group, key) not in self.requests:
+            kinds, terms = self.request_names(group), self._terms
+            wanted = terms.variable("request") if "null" in kinds else TRUE
+            adding = FALSE if "add" not in kinds else TRUE
+            if "add" in kinds and "write" in kinds:
+                adding = terms.variable("request")
+            self.requests[group, key] = Request(wanted, terms.logic.both(wanted, adding))
+        return self.requests[group, key]
+
+    def output(self, group: str, key: Key, name: str, span: Span) -> Buffer:
+        if (group, key) not in self.buffers:
+            request = self.request(group, key)
+            self.buffers[group, key] = Buffer(
+                name, Role.OUTPUT, span, self._entry, request, group, key
+            )
+        return self.buffers[group, key]
+
+    def handle(self, buffer: Buffer) -> Value:
+        """An output as the code gets it: without a list of requests, null if it is not wanted."""
+        terms = self._terms
+        view = terms.view(buffer, Form(self._contract.output_form))
+        if any(family.role in REQUEST_ROLES for family in self.families):
+            return view
+        return terms.select(buffer.request.wanted, view, terms.missing(buffer))
+
+    def read_only(self, role: str, key: Key, name: str, span: Span) -> Value:
+        if (role, key) not in self.buffers:
+            self.buffers[role, key] = Buffer(
+                name, _READ_ONLY_ROLES[role], span, self._entry, group=role, key=key
+            )
+        return self._terms.view(self.buffers[role, key], Form.HANDLE)
+
+    def member_buffer(self, family: Family, key: Key) -> Buffer:
+        return self.output(family.group, key, _subscripted(family, key), family.span)
+
+    def member(self, family: Family, key: Key) -> Value:
+        if family.role in _READ_ONLY_ROLES:
+            return self.read_only(family.role, key, _subscripted(family, key), family.span)
+        if family.role not in REQUEST_ROLES:
+            return self.handle(self.member_buffer(family, key))
+        terms, logic = self._terms, self._terms.logic
+        request = self.request(family.group, key)
+        if family.role == "adding":
+            return terms.boolean(logic.for_some(logic.support[request.wanted], request.adding))
+        request.name = _subscripted(family, key)
+        if family.role == "wanted":
+            return terms.boolean(request.wanted)
+        paths = {
+            "null": logic.negate(request.wanted),
+            "write": logic.without(request.wanted, request.adding),
+            "add": request.adding,
+        }
+        return terms.choice((paths[kind], value) for kind, value in self.request_values.items())
+
+
+def _subscripted(family: Family, key: Key) -> str:
+    return f"{family.name}[{'i' if key is None else key}]"

@@ -1,0 +1,56 @@
+"""Questions about the IR that need no interpretation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from gradlint import ir
+
+
+@lru_cache(maxsize=4096)
+def names_in(root: ir.Node) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(node.id for node in ir.walk(root) if isinstance(node, ir.Name)))
+
+
+@lru_cache(maxsize=4096)
+def stepped_names(loop: ir.Node) -> tuple[str, ...]:
+    """The variables that a loop computes from their own earlier values."""
+    names = []
+    for node in _repeated_nodes(loop):
+        if isinstance(node, ir.Assign) and isinstance(node.target, ir.Name):
+            name = node.target.id
+            if node.operator or name in names_in(node.value):
+                names.append(name)
+    return tuple(dict.fromkeys(names))
+
+
+def _repeated_nodes(loop: ir.Node) -> Iterator[ir.Node]:
+    setup = loop.setup if isinstance(loop, ir.Loop) else ()
+    for child in ir.children(loop):
+        if child not in setup:
+            yield from ir.walk(child)
+
+
+def spelled(declared: ir.Type | None) -> str:
+    """A type as the vocabularies' patterns see it: `const std::vector<TBlob>&`."""
+    if declared is None:
+        return ""
+    arguments = f"<{','.join(map(spelled, declared.arguments))}>" if declared.arguments else ""
+    suffix = "*" * declared.pointers + "&" * declared.reference
+    return f"{'const ' * declared.const}{declared.name}{arguments}{suffix}"
+
+
+def selects_everything(index: ir.Expr) -> bool:
+    """Whether a subscript such as `[:, None]` or `[...]` leaves nothing out."""
+    if isinstance(index, ir.Sequence):
+        return all(map(selects_everything, index.items))
+    if isinstance(index, ir.Slice):
+        return index.lower is None and index.upper is None and index.step is None
+    if isinstance(index, ir.Constant):
+        return index.value is None
+    return isinstance(index, ir.Name) and index.id == "Ellipsis"
+
+
+def is_macro_name(name: str) -> bool:
+    return len(name) > 3 and name.isupper()

@@ -1,0 +1,147 @@
+"""Checks one backward function: runs it, judges each gradient, and records the coverage."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from gradlint.analysis.buffers.entries import count_outputs, run_entry
+from gradlint.analysis.buffers.events import Access, Escape, Fetch, Store
+from gradlint.analysis.buffers.faults import Fault
+from gradlint.analysis.buffers.flow import find_uses
+from gradlint.analysis.buffers.gradient import Gradient
+from gradlint.analysis.buffers.interpreter import Interpreter
+from gradlint.analysis.buffers.judge_contents import judge_contents
+from gradlint.analysis.buffers.judge_mutation import judge_mutation
+from gradlint.analysis.buffers.judge_requests import judge_requests
+from gradlint.analysis.buffers.judge_unwritten import judge_unwritten
+from gradlint.analysis.buffers.logic import BudgetError
+from gradlint.analysis.buffers.machine import Machine
+from gradlint.analysis.buffers.paths import Paths
+from gradlint.analysis.buffers.recognition import Entry
+from gradlint.analysis.buffers.values import Buffer, Role, Value, parts
+from gradlint.analysis.buffers.vocabulary import vocabulary_of
+from gradlint.analysis.subject import Subject
+from gradlint.diagnostics import Coverage, Status, Verdict
+from gradlint.outline import UnreadableError
+
+
+def check_entry(subject: Subject, entry: Entry) -> list[Fault]:
+    definition = entry.definition
+    machine = Interpreter(
+        subject.project, vocabulary_of(entry.framework, subject.vocabulary), definition
+    )
+
+    def cover(*verdicts: Verdict, lowered: bool = True) -> None:
+        if not entry.pattern.is_forward:
+            name, span = definition.qualified_name, definition.span
+            subject.coverage.append(Coverage(name, span, entry.framework, verdicts, lowered))
+
+    try:
+        result = run_entry(machine, entry)
+        tensors = list(_tensors(machine, entry, result))
+        for tensor in tensors:
+            _judge(tensor)
+    except BudgetError as error:
+        cover(Verdict("all", Status.UNKNOWN, f"the analysis budget: {error}"))
+        return []
+    except UnreadableError:
+        cover(Verdict("all", Status.UNKNOWN, "code that did not parse"), lowered=False)
+        raise
+    verdicts = [tensor.verdict for tensor in tensors if tensor.buffer.is_written_here]
+    cover(
+        *verdicts, *_results_from_outside(machine, entry, result), lowered=not machine.met_unparsed
+    )
+    return [fault for tensor in tensors for fault in tensor.faults]
+
+
+def _judge(tensor: Gradient) -> None:
+    if not tensor.buffer.is_written_here:
+        judge_mutation(tensor)
+        return
+    explained = judge_requests(tensor)
+    judge_contents(tensor)
+    judge_unwritten(tensor, explained)
+    if not tensor.touched and not tensor.faults:
+        tensor.doubt("no write to it was found")
+
+
+def _tensors(machine: Machine, entry: Entry, result: Value) -> Iterator[Gradient]:
+    runtime = machine.runtime
+    count = count_outputs(machine, entry)
+    for family in runtime.families:
+        if family.role == "gradients" and not machine.vocabulary.contract.allocates_outputs:
+            count = max(count, _checked_count(machine, family.group), 1)
+            for key in range(count if (family.group, None) not in runtime.buffers else 0):
+                runtime.member_buffer(family, key)
+    events: defaultdict[Buffer, list[Access]] = defaultdict(list)
+    for event in machine.events:
+        if isinstance(event, Access):
+            events[event.buffer].append(event)
+    paths = Paths(machine)
+    for buffer in runtime.buffers.values():
+        own = _with_shared_events(machine, buffer, events)
+        is_counted = isinstance(buffer.key, int) and buffer.key < count
+        if _is_gradient(machine, buffer, events[buffer]):
+            yield Gradient(buffer, paths, own, is_counted=is_counted)
+    uses = find_uses(machine, result if entry.pattern.returns_gradients else machine.terms.none)
+    for buffer, use in sorted(uses.items(), key=lambda pair: events[pair[0]][0].time):
+        if not entry.pattern.is_forward:
+            own = [event for event in events[buffer] if event.time < use.time]
+            yield Gradient(buffer, paths, own, use.paths, is_scratch=not use.is_whole)
+
+
+def _is_gradient(machine: Machine, buffer: Buffer, events: list[Access]) -> bool:
+    """An object that owns data too is a gradient only if the code gets at that side of it."""
+    if buffer.role is not Role.OUTPUT or machine.vocabulary.contract.output_form != "owner":
+        return True
+    return any(isinstance(e, Store) or (isinstance(e, Fetch) and e.allocates) for e in events) or (
+        bool(buffer.request.name) and any(isinstance(e, Escape) for e in events)
+    )
+
+
+def _checked_count(machine: Machine, group: str) -> int:
+    """The number of outputs, if the function insists on one."""
+    terms = machine.terms
+    length = terms.apply("length", terms.const(group or "outputs"))
+    if length not in terms.tested.values():
+        return 0
+    paths = Paths(machine)
+    counts = [
+        n
+        for n, equal in terms.known_values(length)
+        if not paths.possible(machine.logic.negate(equal))
+    ]
+    return int(counts[0]) if len(counts) == 1 else 0
+
+
+def _with_shared_events(
+    machine: Machine, buffer: Buffer, events: dict[Buffer, list[Access]]
+) -> list[Access]:
+    """What happens to an output at a computed index may happen to any of them, and the reverse."""
+    own = events[buffer]
+    if buffer.role is not Role.OUTPUT:
+        return own
+    others = [
+        other
+        for other in machine.runtime.buffers.values()
+        if other is not buffer
+        and other.role is Role.OUTPUT
+        and other.group == buffer.group
+        and None in (other.key, buffer.key)
+    ]
+    shared = [
+        Escape(e.guard, e.span, e.frame, e.time, buffer, getattr(e, "cause", "a computed index"))
+        for other in others
+        for e in events[other]
+        if isinstance(e, Store | Escape)
+    ]
+    return sorted([*own, *shared], key=lambda event: event.time) if shared else own
+
+
+def _results_from_outside(machine: Machine, entry: Entry, result: Value) -> list[Verdict]:
+    """Gradients that code out of reach has allocated and filled."""
+    if not entry.pattern.returns_gradients:
+        return []
+    causes = (machine.unfollowed[part] for part in parts(result) if part in machine.unfollowed)
+    return [Verdict("the result", Status.UNKNOWN, cause) for cause in dict.fromkeys(causes)]

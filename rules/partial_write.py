@@ -1,0 +1,96 @@
+"""GL103: only a part of an uninitialised gradient is written."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gradlint.analysis.buffers import Kind, buffer_faults
+from gradlint.analysis.subject import Subject
+from gradlint.diagnostics import Diagnostic
+from gradlint.rule import Rule
+
+DOCUMENTATION = """
+Only a part of an uninitialised gradient is written.
+
+## What it finds
+
+A gradient buffer that nothing zeroed, and whose only writes are
+
+- a scatter: stores at indices that are loaded from data;
+- one fixed slice of it; or
+- stores that some elements skip, by a mask, a label, a length or a shift.
+
+A bounds check does not make a write partial, and neither do offsets that delimit segments. The
+rule cannot know that indices are a permutation, so its confidence is medium.
+
+`--fix` turns `empty`, `empty_like` and `new_empty` into their zeroing twins.
+
+## Why it matters
+
+The gradient of the elements that the output did not use is zero, but they keep whatever the
+memory held. A test sees it only if that memory has been used before.
+
+## Bad
+
+```python
+import torch
+
+
+class Pick(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, index):
+        ctx.save_for_backward(x, index)
+        return x.index_select(0, index)
+
+    @staticmethod
+    def backward(ctx, grad):
+        x, index = ctx.saved_tensors
+        grad_x = torch.empty_like(x)
+        grad_x.index_copy_(0, index, grad)
+        return grad_x, None
+```
+
+## Good
+
+```python
+import torch
+
+
+class Pick(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, index):
+        ctx.save_for_backward(x, index)
+        return x.index_select(0, index)
+
+    @staticmethod
+    def backward(ctx, grad):
+        x, index = ctx.saved_tensors
+        grad_x = torch.zeros_like(x)
+        grad_x.index_copy_(0, index, grad)
+        return grad_x, None
+```
+
+## A real bug
+
+Caffe's dropout kernel stored a gradient only for the units that were kept:
+https://github.com/BVLC/caffe/commit/c840119b6f6fbe80e91884deecfa46b39dea753e
+"""
+
+
+_HOW = {
+    Kind.SCATTER: "only at indices that are loaded from data",
+    Kind.SLICE: "only in one slice",
+    Kind.CONDITIONAL_STORE: "only for some of its elements",
+}
+
+
+def check(subject: Subject) -> Iterator[Diagnostic]:
+    for fault in subject.facts(buffer_faults).of(*_HOW):
+        yield fault.diagnostic(
+            f"{fault.subject} {fault.agree('is', 'are')} not zeroed, and written {_HOW[fault.kind]}",
+            "the other elements keep garbage",
+            fault.advice,
+        )
+
+
+RULE = Rule("GL103", "partial-write", DOCUMENTATION, check)

@@ -1,0 +1,94 @@
+"""GL102: a gradient is added to although nothing zeroed it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gradlint.analysis.buffers import Kind, buffer_faults
+from gradlint.analysis.subject import Subject
+from gradlint.diagnostics import Diagnostic
+from gradlint.rule import Rule
+
+DOCUMENTATION = """
+A gradient is added to although nothing zeroed it.
+
+## What it finds
+
+`+=`, an atomic add, a load-add-store, a product with `beta = 1` or a multiplication by zero, on a
+gradient buffer that still holds what it was allocated with. The buffer is followed from its
+allocation through helpers, device specialisations, bindings and kernels, from Python into C++,
+CUDA and Triton. A first pass that assigns, and zeroing by an earlier kernel or an autotuner's
+`pre_hook`, count as zeroing.
+
+It also reports an autotuned Triton kernel that adds to a gradient without `reset_to_zero` or
+`restore_value`: the tuner runs the kernel many times on the real buffer.
+
+`--fix` turns `empty`, `empty_like` and `new_empty` into their zeroing twins.
+
+## Why it matters
+
+Fresh memory is often zero, so the first step and most tests come out right. In training the
+allocator hands back used blocks, and their old contents are added to the gradient.
+
+## Bad
+
+```cuda
+#include <torch/extension.h>
+
+__global__ void scatter_rows(const float* grad, const long* rows, float* table, int count) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < count) atomicAdd(table + rows[i], grad[i]);
+}
+
+at::Tensor lookup_backward(const at::Tensor& grad, const at::Tensor& rows, int64_t size) {
+  at::Tensor table = at::empty({size}, grad.options());
+  scatter_rows<<<64, 256>>>(grad.data_ptr<float>(), rows.data_ptr<long>(),
+                            table.data_ptr<float>(), rows.numel());
+  return table;
+}
+```
+
+## Good
+
+```cuda
+#include <torch/extension.h>
+
+__global__ void scatter_rows(const float* grad, const long* rows, float* table, int count) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < count) atomicAdd(table + rows[i], grad[i]);
+}
+
+at::Tensor lookup_backward(const at::Tensor& grad, const at::Tensor& rows, int64_t size) {
+  at::Tensor table = at::zeros({size}, grad.options());
+  scatter_rows<<<64, 256>>>(grad.data_ptr<float>(), rows.data_ptr<long>(),
+                            table.data_ptr<float>(), rows.numel());
+  return table;
+}
+```
+
+## A real bug
+
+Paddle's `sequence_expand` zeroed its gradient on the CPU only, and its CUDA kernel added to garbage:
+https://github.com/PaddlePaddle/Paddle/pull/11618
+"""
+
+
+def check(subject: Subject) -> Iterator[Diagnostic]:
+    faults = subject.facts(buffer_faults)
+    for fault in faults.of(Kind.ADDS_TO_GARBAGE, Kind.SCALES_GARBAGE):
+        deed = "added to" if fault.kind is Kind.ADDS_TO_GARBAGE else "multiplied"
+        when = f" under {fault.detail}" if fault.detail else ""
+        yield fault.diagnostic(
+            f"{fault.subject} {fault.agree('is', 'are')} {deed} without being zeroed{when}",
+            "still holds garbage here" if fault.detail else "not zeroed after this",
+            fault.advice,
+        )
+    for fault in faults.of(Kind.ADDS_WHILE_TUNING):
+        yield fault.diagnostic(
+            f"{fault.subject} {fault.agree('is', 'are')} added to once for each run of the autotuner",
+            "reruns the kernel on the real buffers",
+            "name the kernel's parameter in the autotuner's `reset_to_zero` or `restore_value`",
+        )
+
+
+RULE = Rule("GL102", "unzeroed-accumulate", DOCUMENTATION, check)
