@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from gradlint.analysis.buffers import Kind, buffer_faults
 from gradlint.analysis.subject import Subject
 from gradlint.analysis.tensors import repairs, wording
 from gradlint.analysis.tensors.aliases import BrokenSave, RefusedWrite
@@ -68,6 +69,18 @@ def check(subject: Subject) -> Iterator[Diagnostic]:
     yield from map(_broken_save, faults_of(subject, BrokenSave))
     yield from map(_refused_write, faults_of(subject, RefusedWrite))
     yield from map(_undeclared_write, faults_of(subject, UndeclaredWrite))
+    for fault in subject.facts(buffer_faults).of(Kind.CHANGES_SAVED):
+        yield fault.diagnostic(
+            f"backward overwrites the saved tensor {fault.subject}",
+            "a second backward pass, and any other holder of the tensor, reads the new values",
+            "write to a new tensor, or to a `clone()` of the saved one",
+        )
+    for fault in subject.facts(buffer_faults).of(Kind.CHANGES_INPUT):
+        yield fault.diagnostic(
+            f"a kernel overwrites forward's input {fault.subject} without mark_dirty",
+            "changes the caller's tensor",
+            "write to a new tensor, or pass the input to `ctx.mark_dirty` and return it",
+        )
 
 
 def _broken_save(placed: Placed[BrokenSave]) -> Diagnostic:
