@@ -146,3 +146,8 @@ def test_plain_run_imports_no_heavy_library(bare):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in imported
     assert imported.isdisjoint({"libcst", "rich", "multiprocessing", "torch"})
+
+
+def test_checked_code_is_not_imported_from_the_working_directory(bare):
+    bare.write("signal.py", "raise SystemExit(7)\n")
+    assert subprocess.run([*COMMAND, "check"], capture_output=True).returncode == 0
