@@ -7,6 +7,7 @@ from gradlint.outline import UnreadableError
 EXPRESSIONS = [
     ("a = b + c * -d;", "a = (b + (c * Unary(- d)))"),
     ("*p++ -= !q && r or s;", "Unary(deref p += 1) -= ((Unary(not q) and r) or s)"),
+    ("x = m[i, j];", "x = m[Sequence({i; j} tuple)]"),
     ("x = c ? a[i] : b->m.n;", "x = Conditional(c a[i] b->m.n)"),
     ("f(0x1F, 017, 1'000ull, 1.f, .5e1, nullptr, NULL);", "f(31, 15, 1000, 1.0, 5.0, None, None)"),
     ('f("a\\"" "b", \'}\', R"x(;")x", true);', "f('a\"b', '}', ';\"', True)"),
@@ -68,6 +69,7 @@ DECLARATIONS = [
         "Declare(a const T* p); Declare(b const T); Declare(c const T**)",
     ),
     ("T* const __restrict__ p = q;", "Declare(p T* q)"),
+    ("int __index__ = 0;", "Declare(__index__ int 0)"),
     ("static unsigned long n{1};", "Declare(n unsigned long {1})"),
     ("extern __shared__ __align__(8) char s[];", "Declare(s char*)"),
     ("MAYBE_UNUSED Index i = 0; int N UNUSED = 1;", "Declare(i Index 0); Declare(N int 1)"),
@@ -213,8 +215,8 @@ def test_spans_are_those_of_the_source():
     "code",
     [
         "{" * 500 + "}" * 500,
-        "x = " + "(" * 500 + "a" + ")" * 500 + ";",
-        "x = a" + " + a" * 500 + ";",
+        "x = " + "(" * 2000 + "a" + ")" * 2000 + ";",
+        "x = a" + " + a" * 2000 + ";",
         "if (a) " * 500 + ";",
         "if (a) f(); else " * 500 + ";",
         "SWITCH(t, {" * 500 + "f();" + "});" * 500,
@@ -228,6 +230,11 @@ def test_deep_nesting_names_the_limit_and_costs_one_function(code):
     with pytest.raises(UnreadableError, match=r"limit of \d+"):
         deep.lower()
     assert show(other.lower().body) == "{h()}"
+
+
+def test_a_long_chain_of_bindings_is_within_the_limit():
+    (function,) = outline_of("void f() { m" + ".def(a)" * 400 + "; }").functions
+    assert sum(isinstance(node, ir.Call) for node in ir.walk(function.lower())) == 400
 
 
 def test_a_function_is_lowered_once():

@@ -84,6 +84,10 @@ def test_constants():
     }
 
 
+def test_an_enum_with_no_name_is_in_its_scope():
+    assert outline_of("enum { kA }; enum class { kB };").constants == {"kA": 0, "kB": 0}
+
+
 def test_includes_aliases_and_prototypes():
     found = outline_of(
         '#include "a/b.h"\n# include <c>\n// #include "d"\n'
@@ -141,6 +145,12 @@ def test_a_missing_semicolon_is_named():
 def test_a_merge_conflict_is_named_and_both_sides_are_read():
     text = "\n<<<<<<< a\nvoid f() {}\n||||||| b\nvoid g() {}\n=======\nvoid h() {}\n>>>>>>> c\n"
     assert (names(text), reasons(text)) == (["f", "h"], [(2, "unresolved merge conflict")])
+
+
+@pytest.mark.parametrize("text", ["void f_{{kind}}() {}", "${declarations}\nvoid f() {}"])
+def test_a_placeholder_alone_shows_a_template(text):
+    assert len(names(text)) == 1
+    assert ["template" in reason for _, reason in reasons(text)] == [True]
 
 
 def test_a_template_is_named_and_costs_only_its_placeholders():

@@ -23,7 +23,9 @@ def skip_attribute(tokens: Tokens, index: int) -> int:
         return index + 1
     if word == "[":
         return tokens.after(index) if tokens.words[index + 1] == "[" else index
-    if word in kinds.ATTRIBUTES or (kinds.is_reserved(word) and word not in kinds.DECLTYPE):
+    if word in kinds.DECLTYPE or tokens.words[index + 1] == "=":
+        return index
+    if word in kinds.ATTRIBUTES or kinds.is_reserved(word):
         return tokens.after(index + 1) if tokens.words[index + 1] == "(" else index + 1
     return index
 

@@ -45,7 +45,7 @@ def lower(source: Source, normalised: Normalised) -> ir.Expr:
     root = _parser().parse(_PREFIX + normalised.text + b";").root_node
     if root.has_error or root.child_count != 1:
         raise ParseError
-    return _Tree(source, normalised).lower(root.children[0].children[1], 0)
+    return _Tree(source, normalised).lower(root.children[0].children[1])
 
 
 class _Tree:
@@ -55,30 +55,39 @@ class _Tree:
         self._casts = normalised.casts
         self._shift = normalised.offset - len(_PREFIX)
 
-    def lower(self, node: Node, depth: int) -> ir.Expr:
-        kind = node.type
-        start = node.start_byte + self._shift
-        if kind in ("identifier", "field_identifier"):
-            if start not in self._holes:
+    def lower(self, root: Node) -> ir.Expr:
+        """Without recursion, since a chain of bindings can be hundreds of calls long."""
+        order = []
+        pending = [(root, 0)]
+        while pending:
+            node, depth = pending.pop()
+            if depth > MAX_EXPRESSION_DEPTH:
+                raise UnreadableError(TOO_DEEP)
+            operands = _operands(node)
+            order.append((node, len(operands)))
+            for operand in operands:
+                pending.append((operand, depth + 1))
+        values: list[ir.Expr] = []
+        for node, count in reversed(order):
+            if count:
+                values[-count:] = [self._inner(node, values[-count:])]
+            elif (hole := self._holes.get(node.start_byte + self._shift)) is not None:
+                values.append(hole)
+            else:
                 raise ParseError
-            return self._holes[start]
-        if depth > MAX_EXPRESSION_DEPTH:
-            raise UnreadableError(TOO_DEEP)
-        span = Span(self._source, start, node.end_byte + self._shift)
-        children = node.children
+        return values[0]
+
+    def _inner(self, node: Node, operands: list[ir.Expr]) -> ir.Expr:
+        span = Span(self._source, node.start_byte + self._shift, node.end_byte + self._shift)
+        kind, children = node.type, node.children
         if kind == "call_expression":
-            return self._call(span, children, depth + 1)
-        if kind == "subscript_expression":
-            children = [children[0], *children[1].children]
-        operands = []
-        operator = ""
-        for child in children:
-            if child.is_named:
-                operands.append(self.lower(child, depth + 1))
-            elif not operator:
-                operator = child.type
-                if operator == ">":  # or a `<` in disguise
-                    operator = chr(self._source.data[child.start_byte + self._shift])
+            launch = self._prepared(children[1]) if len(children) > 2 else None
+            arguments = self._prepared(children[-1]) or tuple(operands[1:])
+            return _call(span, operands[0], arguments, launch)
+        token = children[1] if children[0].is_named else children[0]
+        operator = token.type
+        if operator == ">":  # or a `<` in disguise
+            operator = chr(self._source.data[token.start_byte + self._shift])
         return self._combine(kind, span, operator, operands)
 
     def _combine(self, kind: str, span: Span, operator: str, operands: list[ir.Expr]) -> ir.Expr:
@@ -90,6 +99,8 @@ class _Tree:
                 return ir.Attribute(span, base, name, member.type_arguments, operator == "->")
             case "subscript_expression", [base, index]:
                 return ir.Index(span, base, index)
+            case "subscript_expression", [base, *indices] if indices:
+                return ir.Index(span, base, ir.Sequence(span, tuple(indices), "tuple"))
             case "assignment_expression", [target, value]:
                 return ir.Assign(span, target, value, operator[:-1])
             case "parenthesized_expression", [inner]:
@@ -106,20 +117,28 @@ class _Tree:
                 return ir.Unknown(span, tuple(operands))
         raise ParseError
 
-    def _call(self, span: Span, children: list[Node], depth: int) -> ir.Expr:
-        function = self.lower(children[0], depth)
-        launch = self._prepared(children[1]) if len(children) > 2 else None
-        arguments = self._prepared(children[-1])
-        if arguments is None:
-            arguments = tuple([self.lower(child, depth) for child in children[-1].named_children])
-        if isinstance(function, ir.Name) and len(arguments) == 1:
-            if function.id in kinds.CASTS and function.type_arguments:
-                return ir.Cast(span, function.type_arguments[0], arguments[0])
-            if function.id.removeprefix("std::") in kinds.BUILTIN_TYPES:
-                return ir.Cast(span, ir.Type(function.id), arguments[0])
-        return ir.Call(span, function, arguments, launch=launch)
-
     def _prepared(self, node: Node) -> tuple[ir.Expr, ...] | None:
         """The items of a list that was lowered during normalisation."""
         hole = self._holes.get(node.start_byte + self._shift)
         return hole.items if isinstance(hole, ir.Sequence) else None
+
+
+def _operands(node: Node) -> list[Node]:
+    children = node.named_children
+    if children and node.type in ("call_expression", "subscript_expression"):
+        return [children[0], *children[-1].named_children]
+    return children
+
+
+def _call(
+    span: Span,
+    function: ir.Expr,
+    arguments: tuple[ir.Expr, ...],
+    launch: tuple[ir.Expr, ...] | None,
+) -> ir.Expr:
+    if isinstance(function, ir.Name) and len(arguments) == 1:
+        if function.id in kinds.CASTS and function.type_arguments:
+            return ir.Cast(span, function.type_arguments[0], arguments[0])
+        if function.id.removeprefix("std::") in kinds.BUILTIN_TYPES:
+            return ir.Cast(span, ir.Type(function.id), arguments[0])
+    return ir.Call(span, function, arguments, launch=launch)

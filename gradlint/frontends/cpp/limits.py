@@ -1,7 +1,9 @@
-"""How deep code may nest. Both limits are above anything seen in real projects."""
+"""How deep code may nest. The limits are above anything seen in real projects."""
 
 MAX_NESTING = 64  # scopes, statements, template arguments and conditionals
-MAX_EXPRESSION_DEPTH = 256  # operators and chained calls
+MAX_EXPRESSION_DEPTH = 1024  # operators and chained calls
+MAX_BRANCHES = 256  # of one chain of `else if` or `#elif`
 
 TOO_NESTED = f"nested deeper than the limit of {MAX_NESTING} levels"
 TOO_DEEP = f"an expression is deeper than the limit of {MAX_EXPRESSION_DEPTH} operators"
+TOO_MANY_BRANCHES = f"a chain of branches is longer than the limit of {MAX_BRANCHES}"

@@ -26,7 +26,8 @@ _CONTINUATION = re.compile(rb"\\[ \t]*\n")
 _MERGE_MARKER = re.compile(rb"^(?:<{7}|={7}|\|{7}|>{7})(?: .*)?$", re.MULTILINE)
 _MERGE_DIRECTIVES = {b"<": "if", b"|": "never", b"=": "else", b">": "endif"}
 _JINJA_EVIDENCE = re.compile(
-    rb"\{(?:%[-+]?\s*+(?:if|for|set|macro|include|import|extends|block)\b|(?<=\w\{)\{ \w++ \}\}\w)"
+    rb"\{(?:%[-+]?\s*+(?:if|for|set|macro|include|import|extends|block)\b"
+    rb"|(?<=_\{)\{ ?\w++ ?\}\}[\w(])"  # a placeholder inside a name
 )
 _DOLLAR_PLACEHOLDER = re.compile(rb"\$\{[\w,]++\}")
 _JINJA = re.compile(

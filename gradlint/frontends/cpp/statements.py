@@ -11,7 +11,7 @@ from gradlint.frontends.cpp import declarations, macro_statements, simple_statem
 from gradlint.frontends.cpp import words as kinds
 from gradlint.frontends.cpp.conditionals import Conditional
 from gradlint.frontends.cpp.declarations import Head
-from gradlint.frontends.cpp.limits import MAX_EXPRESSION_DEPTH
+from gradlint.frontends.cpp.limits import MAX_BRANCHES, TOO_MANY_BRANCHES
 from gradlint.frontends.cpp.tokens import ParseError
 from gradlint.outline import UnreadableError
 
@@ -326,10 +326,8 @@ class Statements:
 
 
 def _check_chain(length: int) -> None:
-    if length > MAX_EXPRESSION_DEPTH:
-        raise UnreadableError(
-            f"a chain of branches is longer than the limit of {MAX_EXPRESSION_DEPTH}"
-        )
+    if length > MAX_BRANCHES:
+        raise UnreadableError(TOO_MANY_BRANCHES)
 
 
 _KEYWORDS: dict[str, Callable[[Statements, int, int], Parsed]] = {

@@ -54,7 +54,7 @@ class Tokens:
         self.text = text
         self.count = len(words)
         self.starts = starts
-        self.ends = list(map(add, starts, map(len, words)))
+        self.ends: list[int] = list(map(add, starts, map(len, words)))
         self.words = list(map(_spell, words))
         end = self.ends[-1] if words else 0
         self.words += [""] * 4
