@@ -79,6 +79,18 @@ def test_namesakes_and_variables_are_no_callers(tree):
     assert files.callers("a.h") == {"user.cc": {"calls", "named"}}
 
 
+def test_a_file_s_own_helper_is_not_its_header_s_namesake(tree):
+    files = tree(
+        {
+            **BULK,
+            "util.h": "int CountBlocks(long n) {} void Launch() { CountBlocks(n); }",
+            "a.cu": '#include "util.h"\nint CountBlocks(int n) {} static void LocalHelper() {}',
+            "b.cu": '#include "util.h"\nvoid other() { CountBlocks(n); LocalHelper(); }',
+        }
+    )
+    assert files.callers("a.cu") == {"util.h": {"Launch"}}
+
+
 def test_macros_and_aliases_pass_a_lead_on(tree):
     files = tree(
         {
@@ -96,6 +108,7 @@ def test_an_override_leads_to_the_base_that_calls_it(tree):
         {
             **BULK,
             "base.h": "struct Base { void Backward() { step(); } void Idle() {} };",
+            "sibling.h": '#include "base.h"\nstruct Sibling : Base { void step() {} };',
             "derived.h": '#include "base.h"\nstruct Derived : Base { void step() {} };',
         }
     )

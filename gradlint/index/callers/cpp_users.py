@@ -15,12 +15,14 @@ from gradlint.index.callers.leads import Kind, Lead, Reached, WordSearch, around
 from gradlint.index.callers.visibility import FEW_DEFINERS, Visibility, is_compound
 from gradlint.index.cpp import CppIndex
 from gradlint.index.files import Files, occurrences
+from gradlint.index.reading import is_header
 from gradlint.outline import ClassDefinition, Definition, Outline
 from gradlint.source import Language, Source
 
 # A functor or a kernel has few methods, and to name the class is to call them.
 _MAX_FUNCTOR_METHODS = 6
 _INERT_OPERATOR = re.compile(r"operator\s*(==|!=|<=?|>=?|<<|>>)|~.*")
+_ASSIGNED = re.compile(rb"\w+\s*=(?!=)")
 _CALLED = re.compile(rb"\w+\s*[(<]")
 
 
@@ -66,7 +68,10 @@ class CppUsers:
 
     def _users(self, source: Source, lead: Lead) -> Iterator[Lead]:
         code = self._visibility.code(source)
-        for offset in occurrences(lead.word, code):
+        offsets = list(occurrences(lead.word, code))
+        if _is_variable(code, offsets) and lead.kind is not Kind.FUNCTOR:
+            return
+        for offset in offsets:
             if _looks_like_use(code, offset, lead):
                 yield from self._user_at(self._files.context(source), offset, lead)
 
@@ -76,7 +81,13 @@ class CppUsers:
             yield from map(_bound, sites)
         elif functions := around(offset, [*outline.functions, *outline.macros]):
             for function in functions:
-                if self._is_use(function, offset, lead):
+                if not self._is_use(function, offset, lead):
+                    continue
+                if lead.kind is Kind.OVERRIDE:
+                    # Only the heir's users get from here to the override, and they are sought.
+                    self._reached.add(function)
+                    yield from self._overriding(function, function.owner)
+                else:
                     yield from self._reach(function)
         elif lead.kind in (Kind.FUNCTOR, Kind.MACRO):
             for cls in around(offset, outline.classes)[-1:]:
@@ -121,7 +132,8 @@ class CppUsers:
         elif function.owner:
             yield from self._method_leads(function)
         else:
-            yield Lead(name, Kind.FUNCTION, source, namespace=_innermost(function.namespace))
+            kind = _kind_of(function)
+            yield Lead(name, kind, source, namespace=_innermost(function.namespace))
 
     def _method_leads(self, method: Definition) -> Iterator[Lead]:
         name, owner, source = method.name, method.owner, method.source
@@ -136,9 +148,12 @@ class CppUsers:
             yield Lead(
                 name, Kind.INNER_METHOD if is_functor else Kind.GENERIC_METHOD, source, owner=owner
             )
-        # A base class may call it too, virtually or through its template argument.
-        for ancestor in self._ancestors(owner, source):
-            yield Lead(name, Kind.OVERRIDE, source, owner=ancestor)
+        yield from self._overriding(method)
+
+    def _overriding(self, method: Definition, *also_in: str) -> Iterator[Lead]:
+        """A base class may call a method, virtually or through its template argument."""
+        for cls in (*also_in, *self._ancestors(method.owner, method.source)):
+            yield Lead(method.name, Kind.OVERRIDE, method.source, owner=cls)
 
     def _reach_class(self, cls: ClassDefinition) -> Iterator[Lead]:
         """A class that derives from a lead or holds one: any of its methods may use it."""
@@ -183,6 +198,19 @@ def _bound(site: Site) -> Lead:
     if site.form.quoted:
         return Lead(site.name, Kind.BINDING, site.source, Language.PYTHON, is_native=True)
     return Lead(site.name, Kind.BINDING, site.source)
+
+
+def _is_variable(code: bytes, offsets: list[int]) -> bool:
+    is_assigned = any(_ASSIGNED.match(code, offset) for offset in offsets)
+    return is_assigned and not any(_CALLED.match(code, offset) for offset in offsets)
+
+
+def _kind_of(function: Definition) -> Kind:
+    if "static" in function.header.partition("(")[0].split() and not is_header(
+        function.source.path
+    ):
+        return Kind.STATIC_FUNCTION
+    return Kind.SPECIALISATION if function.specialisation else Kind.FUNCTION
 
 
 def _looks_like_use(code: bytes, offset: int, lead: Lead) -> bool:

@@ -23,6 +23,8 @@ _FEW_WORDS = 24
 
 class Kind(Enum):
     FUNCTION = auto()
+    STATIC_FUNCTION = auto()  # in a file that is no header
+    SPECIALISATION = auto()  # of a function template
     METHOD = auto()  # with a name that few other functions have
     GENERIC_METHOD = auto()  # a file that uses it also names its class
     INNER_METHOD = auto()  # sought only in the methods of its class and of its heirs

@@ -35,37 +35,40 @@ class Visibility:
         included = self._cpp.include_graph.closure(source)
         if lead.home in included:
             return True
-        declaring = self._declaring(lead.home, lead.word, lead.kind)
-        if source in declaring or not included.isdisjoint(declaring):
+        if lead.kind is Kind.STATIC_FUNCTION:
+            return False
+        if not self._declaring(lead.home, lead.word, lead.kind).isdisjoint(included):
+            return True
+        # A header's templates may call an overload that its includer adds.
+        if self._cpp.includes(lead.home, source) and (
+            self._declares(source, lead.word) or source in self._cpp.defining_files(lead.word)
+        ):
             return True
         definers = self._cpp.defining_files(lead.word)
         if any(definer is source or definer in included for definer in definers):
             return False
         # A prototype may be repeated in place of a header, and an include may be beyond us.
-        return self._declares(source, lead.word) or (
+        return self._repeats_prototype(source, lead) or (
             len(definers) <= FEW_DEFINERS and is_compound(lead.word)
         )
 
     def _find_declaring(self, home: Source, word: str, kind: Kind) -> frozenset[Source]:
-        """The headers of `home` with a prototype, a primary template or an overload of a name."""
+        """The headers of `home` with the prototype or the primary template of a name."""
         headers = [s for s in self._cpp.include_graph.closure(home) if word.encode() in s.data]
-        definers = self._cpp.defining_files(word) if headers else []
-        return frozenset(
-            header
-            for header in headers
-            if header in definers
-            or self._declares(header, word)
-            or (kind is Kind.FUNCTOR and self._announces(header, word))
-        )
+        has_primary = headers and kind in (Kind.FUNCTOR, Kind.SPECIALISATION)
+        definers = self._cpp.defining_files(word) if has_primary else []
+        return frozenset(s for s in headers if s in definers or self._declares(s, word))
+
+    def _repeats_prototype(self, source: Source, lead: Lead) -> bool:
+        return lead.kind is not Kind.FUNCTOR and self._declares(source, lead.word)
 
     def _has(self, source: Source, word: str) -> bool:
         return word.encode() in self._search.words(source)
 
     def _declares(self, source: Source, word: str) -> bool:
+        if any(f"{keyword} {word};".encode() in source.data for keyword in ("class", "struct")):
+            return True
         return self._has(source, word) and word.encode() in self._prototypes(source)
-
-    def _announces(self, source: Source, word: str) -> bool:
-        return any(f"{keyword} {word};".encode() in source.data for keyword in ("class", "struct"))
 
 
 def is_compound(name: str) -> bool:
