@@ -115,6 +115,7 @@ MACROS = [
     ("CHECK(a)\nAssign(x, r, y)\ng();", "CHECK(a); Assign(x, r, y); g()"),
     ("API_BEGIN\nx = 1;\nAPI_END", "API_BEGIN; x = 1; API_END"),
     ("GET(const T*, unsigned int, +, , x);", "GET(T, unsigned int, Unknown(), Unknown(), x)"),
+    ("CHECK( T{ a } );", "CHECK(T(a))"),
     ("LAUNCH((k<T, true>), n);", "LAUNCH(k<T, true>, n)"),
     ("x = THTensor_(new)(s);", "x = THTensor_(new)(s)"),
     ("if (a) {} ELIF(1) else g();", "If(a {If(Unknown() {ELIF(1)} {g()})})"),

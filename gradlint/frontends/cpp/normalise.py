@@ -119,7 +119,7 @@ class Normalised:
             items = self._lowering.macro_arguments(opener)
             arguments = ir.Sequence(tokens.span(opener, closer + 1), items)
         self._hole(opener, closer + 1, arguments)
-        self._write(opener, closer, b"(")
+        self._write(opener, closer + 1, b"(")
         self._write(closer, closer + 1, b")")
         return closer + 1
 
