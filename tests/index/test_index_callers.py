@@ -172,6 +172,22 @@ def test_a_python_class_leads_to_its_bases_and_its_heirs(tree):
     assert files.callers("mid.py") == {"base.py": {"Base.forward"}, "leaf.py": {"Leaf.run"}}
 
 
+def test_a_function_class_is_reached_through_its_methods_and_heirs_only(tree):
+    files = tree(
+        {
+            "op.py": "class Blur(Function):\n    def backward(ctx, g): ...",
+            "use.py": """
+                from op import Blur
+                class Heir(Blur):
+                    def forward(ctx, x): ...
+                def delegates(ctx, g): return Blur.backward(ctx, g)
+                def applies(x): return Blur.apply(x)
+                """,
+        }
+    )
+    assert files.callers("op.py") == {"use.py": {"Heir.forward", "delegates"}}
+
+
 def test_a_python_operator_is_called_by_its_registered_name(tree):
     files = tree(
         {

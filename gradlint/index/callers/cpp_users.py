@@ -106,8 +106,8 @@ class CppUsers:
         name_offset, data = function.span.offsets[0], function.source.data
         if offset == name_offset or (function.owner == lead.word and offset < name_offset):
             return False
-        if function.is_macro:
-            return True
+        if function.is_macro:  # many only list names
+            return lead.kind in (Kind.FUNCTOR, Kind.MACRO) or bool(_CALLED.match(data, offset))
         if lead.kind is Kind.OVERRIDE:
             return function.owner == lead.owner
         if lead.owner:

@@ -30,6 +30,7 @@ class Kind(Enum):
     INNER_METHOD = auto()  # sought only in the methods of its class and of its heirs
     OVERRIDE = auto()  # sought only in the methods of a base class
     FUNCTOR = auto()  # a class, to name which is to call its methods
+    CLOSED_CLASS = auto()  # in Python: used only by its heirs and by calls of its methods
     MACRO = auto()
     BINDING = auto()
 

@@ -36,8 +36,10 @@ _FROM_IMPORT = re.compile(
     rb"from[ \t]++[\w.]*?(\w*+)[\s\\]++import[\s\\]*+(\([^)]*|(?:[^\n\\]++|\\\n?)*+)"
 )
 _ALIAS = re.compile(rb"\w+\s+as\s+(\w+)")
-_QUALIFIER = re.compile(rb"(\w*)\s*\.\s*$")
-_LOOKBACK = 80
+_QUALIFIER = re.compile(rb"(?<!\w)(\w*+)\s*+\.\s*+$")
+_MEMBER = re.compile(rb"\w+\.(\w+)")
+_BASES = re.compile(rb"class\s+\w+\s*\([^()]*$")
+_LOOKBACK = 160
 
 
 @dataclass(frozen=True)
@@ -139,7 +141,9 @@ class PythonUsers:
                 names = code[statement.names.start : statement.names.stop]
                 for offset in occurrences(lead.word, names):
                     alias = _ALIAS.match(names, offset)
-                    yield _lead(alias[1].decode() if alias else lead.word, source, lead.is_native)
+                    kind = Kind.FUNCTION if lead.kind is Kind.BINDING else lead.kind
+                    word = alias[1].decode() if alias else lead.word
+                    yield replace(lead, word=word, kind=kind, home=source)
 
     def _users(self, source: Source, lead: Lead) -> Iterator[Lead]:
         if source in self._reached.named:
@@ -154,6 +158,8 @@ class PythonUsers:
     def _may_mean(self, source: Source, offset: int, lead: Lead) -> bool:
         code = self._code(source)
         if code.endswith((b"def ", b"class "), 0, offset):
+            return False
+        if lead.kind is Kind.CLOSED_CLASS and not _opens_class(code, offset):
             return False
         qualifier = _QUALIFIER.search(code, max(offset - _LOOKBACK, 0), offset)
         if lead.kind is Kind.BINDING:
@@ -192,12 +198,20 @@ class PythonUsers:
         for method in cls.methods:
             self._reached.add(method)
         entries = read_words("callers", "entry_methods")
-        if not (is_native or any(method.name in entries for method in cls.methods)):
-            yield _lead(cls.name, cls.span.source, is_native)
+        is_closed = is_native or any(method.name in entries for method in cls.methods)
+        lead = _lead(cls.name, cls.span.source, is_native)
+        yield replace(lead, kind=Kind.CLOSED_CLASS) if is_closed else lead
 
 
 def _lead(word: str, home: Source, is_native: bool) -> Lead:
     return Lead(word, Kind.FUNCTION, home, Language.PYTHON, is_native=is_native)
+
+
+def _opens_class(code: bytes, offset: int) -> bool:
+    """Whether the class at an offset is derived from, or one of its own methods is taken."""
+    if member := _MEMBER.match(code, offset):
+        return member[1].decode() not in read_words("callers", "runtime_methods")
+    return _BASES.search(code, max(offset - _LOOKBACK, 0), offset) is not None
 
 
 def _is_package(source: Source) -> bool:
