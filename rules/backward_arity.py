@@ -16,15 +16,15 @@ Backward and forward disagree on the gradients or on the saved tensors.
 
 In a `torch.autograd.Function` (Python or C++) or a backward given to `register_autograd`:
 
-- fewer gradients than inputs. An input with a default counts if some call of `apply` passes it,
-  and always if the class has a `setup_context`. Extra trailing `None`s are allowed, but an extra
-  tensor is reported;
+- fewer gradients than inputs. An input with a default counts unless every call of `apply` in the
+  project leaves it out, and always if the class has a `setup_context`. Extra trailing `None`s are
+  allowed, but an extra tensor is reported;
 - a backward that does not take one gradient for each of forward's outputs;
 - saved tensors that are unpacked into another number of names, read past their end, used without
   being unpacked, or taken out under each other's names.
 
 In OneFlow's `Apply`: an `in_grads` that is resized to fewer slots than the operator has inputs,
-or indexed past its size.
+or indexed past its size; and a saved tensor that is read for a request which does not save it.
 
 A backward that only ever returns `None` is taken for a placeholder, and is not reported. `--fix`
 appends the missing `None`s, unless the gradients' names show that the gap is in the middle.

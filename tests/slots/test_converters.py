@@ -20,10 +20,13 @@ CONVERTERS = {
     "set of types": chain("op = layer(node)(inplace=True)", "node.op_type in ACTIVATIONS"),
     "generated code": chain(f'lines.append("{RELU}")'),
     "match": f'def f(node):\n  match node.op_type:\n    case "Relu":\n      return {RELU}',
-    "caffe": f"def f(layer):\n  kind, name = layer['type'], layer['bottom']\n  if layer['type'] == 'ReLU':\n    return {RELU}",
-    "table": 'OPS = {"Relu": partial(nn.ReLU, inplace=True)}\ndef f(node):\n  return OPS[node.op_type]()',
-    "class table": f'class C:\n  OPS = {{"Relu": lambda: {RELU}}}\n  def f(self, node):\n    return self.OPS.get(node.op)',
-    "decorator": f'@converter(operation_type="Relu", version=6)\ndef _(node, graph):\n  return {RELU}',
+    "caffe": f"def f(layer):\n  name = layer['bottom']\n"
+    f"  if layer['type'] == 'ReLU':\n    return {RELU}",
+    "table": 'OPS = {"Relu": partial(nn.ReLU, inplace=True)}\n'
+    "def f(node):\n  return OPS[node.op_type]()",
+    "class table": f'class C:\n  OPS = {{"Relu": lambda: {RELU}}}\n'
+    "  def f(self, node):\n    return self.OPS.get(node.op)",
+    "decorator": f'@converter(operation_type="Relu", version=6)\ndef _(node):\n  return {RELU}',
     "decorated class": f'@register("Relu")\nclass C:\n  def build(self, node):\n    return {RELU}',
     "registered lambda": f'register("Relu", lambda node: {RELU})',
     "by name": "def convert_leaky_relu(node):\n  return nn.LeakyReLU(inplace=True)",

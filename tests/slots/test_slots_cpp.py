@@ -3,6 +3,7 @@
 import pytest
 
 import gradlint
+from gradlint.cli import main
 
 RULES = ["GL501", "GL203"]
 
@@ -40,7 +41,9 @@ ALL = f"ctx->n = inputs.size(); {EACH} ctx->on.push_back(inputs[i]->requires_gra
 
 def captured(apply, capture=FLAGS):
     return f"""
-    struct State : public AutoGradCaptureState {{ bool x_on = false; bool w_on; std::vector<bool> on; }};
+    struct State : public AutoGradCaptureState {{
+      bool x_on = false; bool w_on; std::vector<bool> on;
+    }};
     class Op : public OpExprGradFunction<State> {{
       Maybe<void> Capture(State* ctx, const TensorTuple& inputs, const TensorTuple& outputs,
                           const AttrMap& attrs) const override {{
@@ -111,6 +114,12 @@ CORRECT = {
     "requests count tensors": function(GUARDED % 1),
     "spread list": function(RETURN, "Tensor x, at::TensorList more, Tensor w, int a"),
     "mask": masked("if (output_mask[0]) a = f(g); if (output_mask[1]) b = f(g);"),
+    "size of an undefined tensor": masked(
+        "if (output_mask[0]) a = f(g); if (output_mask[1]) b = f(g, a.numel());"
+    ),
+    "request as a fact": masked(
+        "if (output_mask[0]) a = f(g, output_mask[1]); b = h(g, output_mask[1]);"
+    ),
     "defined by a callee": masked("if (output_mask[0]) f(g, a, b); else f(g, b);"),
     "flags": captured("in_grads->resize(2);" + SET_X + SET_W),
     "label": captured("in_grads->resize(2); in_grads->at(0) = f();", "f(inputs.at(1));"),
@@ -152,3 +161,19 @@ def test_each_slot_gets_a_verdict(apply, expected, tmp_path):
     [function] = gradlint.check_paths(tmp_path / "op.cpp", select=RULES).coverage
     assert [gradient.status for gradient in function.gradients] == expected
     assert all(gradient.cause for gradient in function.gradients if gradient.status == "unknown")
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "new"),
+    [
+        (function("return {g, {}};"), "{g, {}}", "{g, {}, at::Tensor()}"),
+        (FAULTS["mask"][0], "[0]) b", "[1]) b"),
+        (FAULTS["other input"][0], "inputs[0]", "inputs[1]"),
+        (captured(SET_X + SET_W.replace("1", "0")), "*in_grads, 0", "*in_grads, 1"),
+    ],
+)
+def test_fix(text, old, new, tmp_path):
+    path = tmp_path / "op.cpp"
+    path.write_text(text)
+    main(["check", "--fix", "--select", ",".join(RULES), str(path)])
+    assert path.read_text() == text.replace(old, new) != text

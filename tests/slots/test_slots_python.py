@@ -6,6 +6,7 @@ import pytest
 
 import gradlint
 from gradlint.analysis.slots import logic
+from gradlint.cli import main
 
 RULES = ["GL501", "GL203"]
 SAVE = "ctx.save_for_backward(x, w)\nreturn x * w"
@@ -66,6 +67,15 @@ FAULTS = {
         "GL501",
         "for 3 inputs",
     ),
+    "default passed to a chosen class": (
+        function(
+            TWO, inputs=DEFAULT, rest="def f(a):\n    c = Op if a else B\n    c.apply(a, a, 2)"
+        ),
+        "GL501",
+        "for 3 inputs",
+    ),
+    "default with no caller": (function(TWO, inputs=DEFAULT), "GL501", "for 3 inputs"),
+    "named gradient": (function("dx = native(g)\nreturn dx"), "GL501", "1 gradient for 2"),
     "variadic": (
         function(TWO, inputs="ctx, x, w, *more", rest="y = Op.apply(a, b, c)"),
         "GL501",
@@ -98,7 +108,8 @@ FAULTS = {
     "one branch saves less": (
         function(
             "x, w = ctx.saved_tensors\n" + TWO,
-            "if w.dim():\n    ctx.save_for_backward(x, w)\nelse:\n    ctx.save_for_backward(x)\nreturn x",
+            "if w.dim():\n    ctx.save_for_backward(x, w)\n"
+            "else:\n    ctx.save_for_backward(x)\nreturn x",
         ),
         "GL501",
         "may save 1 tensor",
@@ -132,6 +143,15 @@ FAULTS = {
         function(f"a = b = None\nif {NEEDS}[0]:\n    a = g\n    b = g\nreturn a, b"),
         "GL203",
         "`w` (input 1) depends on the request of `x`",
+    ),
+    "under a refused request": (
+        function(
+            f"return g, None, (g if {NEEDS}[1] else None)",
+            f"assert not {NEEDS}[1]\nreturn x",
+            THREE,
+        ),
+        "GL203",
+        "`b` (input 2) depends on",
     ),
     "reset": (
         function(f"a, b = native(g)\nif not {NEEDS}[0]:\n    b = None\nreturn a, b"),
@@ -168,11 +188,17 @@ FAULTS = {
         "GL203",
         "passed twice",
     ),
+    "passed to another's call": (
+        function(f"a, b = native(g, {NEEDS}[0])\nreturn g, a, b", inputs=THREE),
+        "GL203",
+        "only other gradients",
+    ),
     "past the end": (function(f"return g, (g if {NEEDS}[2] else None)"), "GL203", "is past"),
     "saved for the other": (
         function(
-            f"x, w = ctx.saved_tensors\nreturn (g * w if {NEEDS}[0] else None), None if not {NEEDS}[1] else g * x",
-            f"ctx.save_for_backward(x if {NEEDS}[0] else None, w if {NEEDS}[1] else None)\nreturn x",
+            f"x, w = ctx.saved_tensors\na = g * w if {NEEDS}[0] else None\n"
+            f"return a, g * x if {NEEDS}[1] else None",
+            f"ctx.save_for_backward(x if {NEEDS}[0] else None, w if {NEEDS}[1] else None)",
         ),
         "GL203",
         "prepared under one request",
@@ -227,7 +253,14 @@ CORRECT = {
     "fused or alone": function(
         f"if {NEEDS}[0]:\n    a, b = fused(g)\nelse:\n    a, b = None, alone(g)\nreturn a, b"
     ),
+    "requests passed on": function(f"a, b = native(g, {NEEDS}[0], {NEEDS}[1])\nreturn a, b"),
+    "request passed with its buffer": function(
+        f"a = torch.empty_like(g)\nb = native(g, a, {NEEDS}[0])\nreturn a, b"
+    ),
     "asserted": function(f"assert not {NEEDS}[1]\nreturn g * 2, None"),
+    "refused but returned": function(
+        f"assert not {NEEDS}[1]\nif not {NEEDS}[0]:\n    return None, None\nreturn native(g), g"
+    ),
     "warned": function(f"if {NEEDS}[1]:\n    warn('no')\nreturn g * 2, None"),
     "needless flag": function(f"return (g if {NEEDS}[0] or {NEEDS}[1] else None), None"),
     "changed under a request": function(
@@ -258,11 +291,28 @@ def test_correct_code_is_quiet(name):
 
 def test_callers_in_other_files_count(tmp_path):
     (tmp_path / ".git").mkdir()
-    (tmp_path / "op.py").write_text(function(TWO, inputs=DEFAULT))
+    (tmp_path / "op.py").write_text(CORRECT["default never passed"])
     assert gradlint.check_paths(tmp_path / "op.py", select=RULES).findings == []
     (tmp_path / "use.py").write_text("from op import Op\ndef f(a):\n    return Op.apply(a, a, 2)\n")
     [finding] = gradlint.check_paths(tmp_path / "op.py", select=RULES).findings
     assert finding.notes[-1].path.name == "use.py"
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "new"),
+    [
+        (function("return g * 2"), "g * 2", "g * 2, None"),
+        (function("return (g,)", inputs=THREE), "(g,)", "(g, None, None,)"),
+        (function("return (\n    g,\n    -g,  # w\n)", inputs=THREE), "-g,", "-g, None,"),
+        (FAULTS["under a refused request"][0], "[1] else", "[2] else"),
+        (FAULTS["idle flag"][0], "[1]", "[2]"),
+    ],
+)
+def test_fix(text, old, new, tmp_path):
+    path = tmp_path / "op.py"
+    path.write_text(text)
+    main(["check", "--fix", "--select", ",".join(RULES), str(path)])
+    assert path.read_text() == text.replace(old, new) != text
 
 
 def test_a_gap_in_the_middle_gets_no_fix():

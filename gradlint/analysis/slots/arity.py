@@ -40,9 +40,17 @@ def _too_few(run: Run, result: Result) -> Diagnostic | None:
     if count >= len(pair.inputs) and not pair.is_open:
         return None
     expected, notes = pair.required, []
-    if call := _longest_call(run, count):
+    calls = _applications(run, count)
+    is_longest = run.is_complete and all(len(each.slots) <= count for each in run.results)
+    longer = [call for call in calls if _passed(call) > count]
+    # Of several results, the short one may be meant for the short calls.
+    if longer and (is_longest or len(longer) == len(calls)):
+        call = max(longer, key=_passed)
         expected = max(expected, _passed(call))
         notes.append(Step(call.span, f"applied to {counted(expected, 'input')}"))
+    elif not calls and is_longest and count >= expected:
+        expected = len(pair.inputs)  # with no caller to say otherwise, a parameter is there for use
+    is_certain = bool(notes) or (count < pair.required and pair.inputs[count].default is None)
     if count >= expected:
         return None
     if count < len(pair.inputs):
@@ -59,23 +67,18 @@ def _too_few(run: Run, result: Result) -> Diagnostic | None:
         "return one value for each input, in order, with "
         f"{'an undefined tensor' if run.is_cpp else 'None'} for those that have no gradient",
         notes,
-        certain=call is not None or pair.inputs[count].default is None,
+        certain=is_certain,
         fix=None if is_shifted else _padding(run, result, missing),
     )
 
 
-def _longest_call(run: Run, count: int) -> ir.Call | None:
-    """A call that passes more inputs than a result has gradients, if it must get that result."""
+def _applications(run: Run, count: int) -> list[ir.Call]:
+    """Other files are searched only if the verdict hangs on whether a default is overridden."""
     pair = run.pair
     if pair.applied is None:
-        return None
+        return []
     everywhere = pair.required <= count < len(pair.inputs)
-    calls = applications(run.project, pair.applied, run.vocabulary.functions["apply"], everywhere)
-    longer = [call for call in calls if _passed(call) > count]
-    is_longest = run.is_complete and all(len(each.slots) <= count for each in run.results)
-    if longer and (is_longest or len(longer) == len(calls)):
-        return max(longer, key=_passed)
-    return None
+    return applications(run.project, pair.applied, run.vocabulary.functions["apply"], everywhere)
 
 
 def _passed(call: ir.Call) -> int:

@@ -67,6 +67,8 @@ class Calls(Expressions):
                 return self.requires_gradient(receiver, node)
             case "is_defined":
                 return self.boolean(self.logic.negate(self.equal(receiver, certain(NONE))))
+            case "inspect" if self.is_cpp:
+                return None  # an undefined tensor has a size too
             case "unwrap":
                 return receiver
         self.use_as_tensor(method.base, receiver)
@@ -222,6 +224,7 @@ class Calls(Expressions):
         gives_tensor = meaning == "tensor" and self._is_tensor_call(node, operands[0])
         keywords = tuple(keyword.name for keyword in node.keywords)
         result = self.opaque((name, keywords), *operands, is_tensor=gives_tensor)
+        self.trace.calls += ((node, leaf) for leaf in result if isinstance(leaf, Opaque))
         is_flag = [kind.name for kind in getattr(node.function, "type_arguments", ())] == ["bool"]
         return self.boolean(self.truth(result)) if is_flag else result
 

@@ -14,7 +14,7 @@ from gradlint.analysis.slots.naming import counted
 from gradlint.analysis.slots.reporting import fault, literal_index, renumbering
 from gradlint.analysis.slots.state import Access, Read, Store
 from gradlint.analysis.slots.values import Role
-from gradlint.diagnostics import Diagnostic, Fix, Severity, Status, Step, Verdict
+from gradlint.diagnostics import Confidence, Diagnostic, Fix, Severity, Status, Step, Verdict
 from gradlint.source import Span
 
 
@@ -58,6 +58,8 @@ def _judge_slots(runs: list[_Slots]) -> tuple[list[Diagnostic], list[Verdict]]:
     covered = {note.span for diagnostic in found.values() for note in diagnostic.notes}
     first = next(iter(found), None)
     faults = [each for span, each in found.items() if span is first or span not in covered]
+    # A slot that is never set for one number of inputs adds nothing to a fault that is certain.
+    faults = [each for each in faults if each.confidence is Confidence.HIGH] or faults
     return faults, [verdicts[slot] for slot in sorted(verdicts)]
 
 

@@ -21,7 +21,7 @@ def request_faults(run: Run) -> list[Diagnostic]:
     """One wrong index shows in several ways, so only the most telling kind is reported."""
     if run.pair.mask and any(len(each.slots) != len(run.pair.inputs) for each in run.results):
         return []
-    for check in (_misplaced, _out_of_range, _withheld, _idle, _repeated, _unprepared):
+    for check in (_misplaced, _out_of_range, _withheld, _idle, _foreign, _repeated, _unprepared):
         if found := list(check(run)):
             return found
     return []
@@ -117,7 +117,8 @@ def _cures(run: Run, read: Read, slot: int, withheld: set[int]) -> bool:
     if read.index is None or number is None or (run.is_cpp and not run.pair.mask):
         return False
     trial = run.again({read.index: number + slot - read.slot})
-    return _withheld_slots(trial) <= withheld - {slot}
+    is_refused = slot in trial.logic.requests_in(trial.trace.refused)
+    return not is_refused and _withheld_slots(trial) <= withheld - {slot}
 
 
 def _renumbered(read: Read, slot: int) -> Fix | None:
@@ -148,7 +149,7 @@ def _idle(run: Run) -> Iterator[Diagnostic]:
     if not candidates:
         return
     wanted = dict.fromkeys(given, True)
-    guards = set(_guards_behind(slot for each in run.results for slot in each.slots))
+    guards = {guard for _, guard in _behind(slot for each in run.results for slot in each.slots)}
     for leaf, filled in run.trace.filled.items():
         if any(leaf in slot for each in run.results for slot in each.slots):
             guards.add(filled)
@@ -175,40 +176,82 @@ def _turns_on(run: Run, guard: Guard, wanted: dict[int, bool], slot: int) -> boo
     return run.logic.given(guard, wanted) != run.logic.given(guard, wanted | {slot: True})
 
 
-def _guards_behind(values: Iterable[Value]) -> Iterator[Guard]:
-    """The conditions that choose these values, and all that they are computed from."""
+def _behind(values: Iterable[Value]) -> Iterator[tuple[Leaf, Guard]]:
+    """The alternatives of these values, and of all that they are computed from."""
     pending = list(values)
     seen: set[Leaf] = set()
     while pending:
         for leaf, guard in pending.pop().items():
-            yield guard
+            yield leaf, guard
             if leaf not in seen:
                 seen.add(leaf)
                 if isinstance(leaf, Opaque | Items):
                     pending += leaf.operands if isinstance(leaf, Opaque) else leaf.items
 
 
-def _repeated(run: Run) -> Iterator[Diagnostic]:
-    """One request passed twice in a call, while that of a returned gradient is never read."""
-    reads = {read.span: read for read in run.trace.reads if read.index}
-    unread = {s for s in _slots(run) if run.given_when(s)} - {r.slot for r in run.trace.reads}
-    if len(reads) < 2 or len(unread) != 1:
+def _foreign(run: Run) -> Iterator[Diagnostic]:
+    """A request that is passed to a call which has no part in that input's gradient."""
+    if not run.is_complete:
         return
-    for node in ir.walk(run.backward):
-        if isinstance(node, ir.Call):
-            arguments = [*node.arguments, *(keyword.value for keyword in node.keywords)]
-        elif isinstance(node, ir.Sequence):
-            arguments = list(node.items)
-        else:
-            continue
-        passed = [reads[argument.span] for argument in arguments if argument.span in reads]
+    sources = {
+        slot: {
+            leaf for leaf, _ in _behind(r.slots[slot] for r in run.results if slot < len(r.slots))
+        }
+        for slot in _slots(run)
+    }
+    calls = list(_calls_with_requests(run))
+    # One that also goes to its own gradient's call merely tells the others that the input exists.
+    at_home = {
+        read.slot
+        for _, result, reads in calls
+        for read in reads
+        if result in sources.get(read.slot, ())
+    }
+    for call, result, reads in calls:
+        served = [slot for slot, leaves in sources.items() if result in leaves]
+        buffers = {leaf for value in result.operands for leaf in value if _may_be_buffer(leaf)}
+        unasked = [slot for slot in served if all(read.slot != slot for read in reads)]
+        for read in reads:
+            returned = (r.slots[read.slot] for r in run.results if read.slot < len(r.slots))
+            if unasked and read.slot not in at_home and not any(buffers & set(v) for v in returned):
+                yield fault(
+                    run.project,
+                    f"the request of {run.pair.describe(read.slot)} is passed to a call "
+                    "that computes only other gradients",
+                    Step(read.span, f"slot {read.slot} does not come from this call"),
+                    "pass the request of the gradient that the call computes",
+                    [Step(call.function.span, "this call"), *(_returned(run, s) for s in unasked)],
+                    certain=False,
+                )
+                return
+
+
+def _may_be_buffer(leaf: Leaf) -> bool:
+    return isinstance(leaf, Opaque) and (leaf.is_blank or not leaf.is_tensor)
+
+
+def _calls_with_requests(run: Run) -> Iterator[tuple[ir.Call, Opaque, list[Read]]]:
+    """The calls that are not followed, with the requests that are their arguments."""
+    reads = {read.span: read for read in run.trace.reads if read.index}
+    for call, result in run.trace.calls if reads else ():
+        arguments = [*call.arguments, *(keyword.value for keyword in call.keywords)]
+        lists = [each.items for each in arguments if isinstance(each, ir.Sequence)]
+        spans = (each.span for group in (arguments, *lists) for each in group)
+        if passed := [reads[span] for span in spans if span in reads]:
+            yield call, result, passed
+
+
+def _repeated(run: Run) -> Iterator[Diagnostic]:
+    """One request twice in a row, in a call that lacks that of the neighbouring gradient."""
+    for _, _, passed in _calls_with_requests(run):
+        lacking = {s for s in _slots(run) if run.given_when(s)} - {read.slot for read in passed}
         for first, second in pairwise(passed):
-            if first.slot == second.slot:
-                slot = min(unread)
+            if first.slot == second.slot and lacking:
+                slot = min(lacking, key=lambda slot: (abs(slot - first.slot), -slot))
                 yield fault(
                     run.project,
                     f"the request of {run.pair.describe(first.slot)} is passed twice, "
-                    f"and that of {run.pair.describe(slot)} is never read",
+                    f"and that of {run.pair.describe(slot)} is not passed",
                     Step((second if slot > first.slot else first).span, "the same request again"),
                     f"pass request {slot} for its gradient",
                     [_returned(run, slot)],

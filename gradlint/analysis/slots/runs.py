@@ -9,6 +9,7 @@ from functools import cached_property
 from gradlint import ir
 from gradlint.analysis.slots.logic import ALWAYS, NEVER, REQUEST_LIMIT, BudgetError, Guard
 from gradlint.analysis.slots.machine import Machine
+from gradlint.analysis.slots.naming import input_named_by
 from gradlint.analysis.slots.pairs import Pair, positional
 from gradlint.analysis.slots.state import REQUESTS, SAVED, Exit
 from gradlint.analysis.slots.values import (
@@ -134,19 +135,26 @@ class Run:
                 if isinstance(leaf, Items) and leaf.exact and (self.is_cpp or not leaf.is_list):
                     origins = leaf.origins or (None,) * len(leaf.items)
                     results.append(Result(leaf.items, origins, each.statement, span, guard))
-                elif self._is_one_value(leaf, function):
+                elif self._is_one_value(leaf, written, function):
                     results.append(
                         Result((certain(leaf),), (written,), each.statement, span, guard)
                     )
         return results
 
-    def _is_one_value(self, leaf: Leaf, function: ir.Function) -> bool:
+    def _is_one_value(self, leaf: Leaf, written: ir.Expr | None, function: ir.Function) -> bool:
         returns = function.returns.simple_name if function.returns else ""
         if self.is_cpp:
             return returns in self.vocabulary.tensor_types
         is_declared = returns in self.vocabulary.tensor_types and function is not self.backward
+        if isinstance(written, ir.Name) and function is self.backward:
+            is_declared = self._names_one_gradient(written)
         is_list = isinstance(leaf, Items) and leaf.is_list
         return leaf == NONE or is_list or is_declared or is_tensor(certain(leaf))
+
+    def _names_one_gradient(self, name: ir.Name) -> bool:
+        """`grad_x` does, but `grad_input` and `grad_args` are also common names for all of them."""
+        slot = input_named_by(name, self.pair.inputs)
+        return slot is not None and not self.pair.inputs[slot].name.endswith(("s", "input"))
 
     def absent(self, value: Value) -> Guard:
         """When a value is None, unbound, or an allocation that nothing has filled."""
@@ -180,7 +188,7 @@ class Run:
         return logic.without(logic.either(map(logic.request, given)), logic.either(others))
 
     def is_wanted(self, guard: Guard) -> bool:
-        return self.logic.both(guard, self.wanted) != NEVER
+        return self.logic.both(guard, self.wanted, self.logic.negate(self.trace.refused)) != NEVER
 
     def withheld_when(self, slot: int) -> Guard:
         """When a gradient is requested and not returned, but would be under other requests."""
@@ -191,4 +199,4 @@ class Run:
             if slot < len(each.slots)
         )
         possible = logic.for_some_requests(self.given_when(slot))
-        return logic.both(logic.request(slot), absent, possible)
+        return logic.both(logic.request(slot), absent, possible, logic.negate(self.trace.refused))

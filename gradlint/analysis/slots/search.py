@@ -45,7 +45,7 @@ def applications(
     for alias, variable in home.variables.items():
         if variable.extent.text.rpartition("=")[2].strip() == name:
             targets[alias] = variable
-    found: list[ir.Call] = []
+    found = list(_chosen_calls(home, owner.name, method))
     for word, target in targets.items():
         suffix = f".{method}" if target is owner else ""
         others = project.mentioning(word, Language.PYTHON) if everywhere else []
@@ -53,6 +53,25 @@ def applications(
             with suppress(UnreadableError):
                 found += _calls_of(project, source, word, suffix, target)
     return found
+
+
+def _chosen_calls(home: Outline, owner: str, method: str) -> Iterator[ir.Call]:
+    """`f = A if fast else B` and then `f.apply(...)`, or `f = A.apply` and then `f(...)`."""
+    for root in pieces_mentioning(home, rf"(=|else)\s*{re.escape(owner)}\b(?!\.{method}\()"):
+        names = set()
+        for node in ir.walk(root):
+            if isinstance(node, ir.Assign) and isinstance(node.target, ir.Name):
+                value = node.value
+                sides = (
+                    (value.then, value.otherwise) if isinstance(value, ir.Conditional) else (value,)
+                )
+                chosen = set(map(ir.dotted_name, sides))
+                if owner in chosen:
+                    names.add(f"{node.target.id}.{method}")
+                elif f"{owner}.{method}" in chosen:
+                    names.add(node.target.id)
+            elif isinstance(node, ir.Call) and ir.dotted_name(node.function) in names:
+                yield node
 
 
 def _calls_of(

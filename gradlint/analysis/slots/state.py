@@ -84,6 +84,8 @@ class Trace:
     accesses: list[Access] = field(default_factory=list)
     namings: list[Naming] = field(default_factory=list)
     stores: list[Store] = field(default_factory=list)
+    # The calls that are not followed, and their results.
+    calls: list[tuple[ir.Call, Opaque]] = field(default_factory=list)
     resizes: list[tuple[ir.Call, Guard]] = field(default_factory=list)
     # Operands that must be tensors, with when they are None or unbound and when they are reached.
     missing_operands: list[tuple[ir.Expr, Guard, Guard]] = field(default_factory=list)
@@ -99,6 +101,8 @@ class Trace:
     # When a check fails that has nothing to do with requests.
     rejected: Guard = NEVER
     aborted: Guard = NEVER
+    # The requests that are asserted not to be made.
+    refused: Guard = NEVER
 
 
 @dataclass
@@ -155,6 +159,11 @@ class State(Values):
 
     def abort(self, condition: Guard = ALWAYS) -> None:
         failing = self.logic.both(self.path, condition)
+        slots = self.logic.requests_in(failing)
+        if SLOTS not in self.heap and [failing] == [self.logic.request(slot) for slot in slots]:
+            # Code under a request that is refused still shows which gradients were meant.
+            self.trace.refused = self.logic.either((self.trace.refused, failing))
+            return
         self.trace.aborted = self.logic.either((self.trace.aborted, failing))
 
     def reject(self, condition: Guard) -> None:
