@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -24,6 +24,8 @@ _AFFIXES = re.compile(
     r"^_*(convert|build|make|create|emit|handle|visit|onnx)?|(converter|handler|builder|op|node)$",
     re.I,
 )
+# How far before an operator the name of its type of node is looked for.
+_BRANCH_BYTES = 1500
 _NODE = re.compile(r"node|layerparameter", re.I)
 
 
@@ -40,48 +42,83 @@ def hardcoded_inplace(subject: Subject) -> list[HardcodedInplace]:
         return []
     found: list[HardcodedInplace] = []
     for framework, words in read_tables("converters").items():
-        may_be_inplace = _text_test(framework).search
-        if not may_be_inplace(data := subject.source.data):
+        screen = _screen(framework)
+        if not screen.may_hold(subject.source.data):
             continue
-        has_graph = _mentions(data, ["node", "bottom", "op_type", *words["graph"]["formats"]])
-        for function in subject.functions if has_graph else ():
-            extent = function.extent.offsets
-            if may_be_inplace(data, *extent) and _may_dispatch(data, extent, words):
+        for function in subject.functions:
+            if screen.passes(function.extent, _titles(function)):
                 with subject.analysing(function):
                     found += _Code(subject, words, function.lower(), function).faults()
-        for root in _outside_functions(subject, _text_test(framework)):
+        for root in _outside_functions(subject, screen):
             found += _Code(subject, words, root, None).faults()
     return found
 
 
+class _Screen:
+    """Tests of the text alone, which spare nearly all code from being lowered."""
+
+    def __init__(self, words: Table) -> None:
+        flag = rf"(?i:{words['keyword']})\W{{0,6}}(?:True|[A-Z_]{{2}})"
+        flag += rf"|\b(?:{'|'.join(words['positions'])})\([^\n]*True"
+        graph = ["node", "bottom", "op_type", *words["graph"]["formats"]]
+        self.words = [word.encode() for word in (words["keyword"], *graph)]
+        self.flag = re.compile(flag.encode())
+        self.inplace = re.compile(rf"{flag}|\.(?:{'|'.join(words['functions'])})\b".encode())
+        self.type_name = re.compile(rf"(?:{'|'.join(words['node_types'])})['\"]".encode(), re.I)
+        fields = "|".join(words["graph"]["types"])
+        self.type_test = re.compile(rf"\b(?:if|elif|match) [^\n]*\b(?:{fields})\b".encode())
+
+    def may_hold(self, data: bytes) -> bool:
+        """A plain search comes first, since it is many times faster than the pattern."""
+        lower = data.lower()
+        return any(word in lower for word in self.words) and bool(self.inplace.search(data))
+
+    def passes(self, extent: Span, titles: Iterable[str] = ()) -> bool:
+        text = extent.source.data[slice(*extent.offsets)]
+        sites = [match.start() for match in self.inplace.finditer(text)]
+        if not sites:
+            return False
+        if self.flag.search(text) and self.type_test.search(text):
+            return True
+        places = [text[max(site - _BRANCH_BYTES, 0) : site] for site in sites]
+        places += (f"'{title}'".encode() for title in titles)
+        return any(map(self.type_name.search, places))
+
+
 @cache
-def _text_test(framework: str) -> re.Pattern[bytes]:
-    words = read_tables("converters")[framework]
-    keyword = rf"(?i:{words['keyword']})\W{{0,6}}(?:True|[A-Z_]{{2}})"
-    positional = rf"\b(?:{'|'.join(words['positions'])})\([^\n]*True"
-    return re.compile(rf"{keyword}|{positional}|\.(?:{'|'.join(words['functions'])})\b".encode())
+def _screen(framework: str) -> _Screen:
+    return _Screen(read_tables("converters")[framework])
 
 
-def _mentions(data: bytes, words: list[str]) -> bool:
-    return any(word.encode() in data for word in words)
+def _class_keys(definition: Definition) -> list[str]:
+    """The strings in the decorators of a method's class."""
+    if (owner := definition.enclosing_class) is None:
+        return []
+    heading = owner.extent.source.data[owner.extent.offsets[0] : owner.span.offsets[0]]
+    return re.findall(r"[\"']([\w.:]+)[\"']", heading.decode(errors="replace"))
 
 
-def _may_dispatch(data: bytes, extent: tuple[int, int], words: Table) -> bool:
-    text = data[slice(*extent)].lower()
-    return _mentions(text, ["node", "bottom", "op_type", "@", *words["graph"]["formats"]])
+def _stems(definition: Definition) -> list[str]:
+    return [_AFFIXES.sub("", name) for name in (definition.name, definition.owner)]
 
 
-def _outside_functions(subject: Subject, pattern: re.Pattern[bytes]) -> Iterator[ir.Node]:
-    outline, search = subject.outline, pattern.search
-    for statement in outline.statements:
-        if search(subject.source.data, *statement.extent.offsets):
+def _titles(definition: Definition) -> Iterator[str]:
+    """All outside a function's text that can name the type of node that it converts."""
+    yield from _class_keys(definition)
+    yield from _stems(definition)
+
+
+def _outside_functions(subject: Subject, screen: _Screen) -> Iterator[ir.Node]:
+    for statement in subject.outline.statements:
+        if screen.passes(statement.extent):
             with suppress(UnreadableError):
                 yield from statement.lower()
-    for variable in (each for owner in outline.classes for each in owner.variables.values()):
-        if search(subject.source.data, *variable.extent.offsets):
-            with suppress(UnreadableError):
-                name = ir.Name(variable.extent, variable.name)
-                yield ir.Assign(variable.extent, name, variable.lower())
+    for owner in subject.outline.classes:
+        for variable in owner.variables.values():
+            if screen.passes(variable.extent):
+                with suppress(UnreadableError):
+                    name = ir.Name(variable.extent, variable.name)
+                    yield ir.Assign(variable.extent, name, variable.lower())
 
 
 def _with_ancestors(root: ir.Node) -> Iterator[tuple[ir.Node, Ancestors]]:
@@ -112,6 +149,14 @@ def _strings(node: ir.Node) -> list[str]:
     return [
         n.value for n in ir.walk(node) if isinstance(n, ir.Constant) and isinstance(n.value, str)
     ]
+
+
+def _undoing(node: ir.Node, site: ir.Expr) -> Edit | None:
+    if site is not node:
+        return Edit(site.span, "False")
+    if isinstance(site, ir.Attribute):
+        return Edit(site.span, site.span.text.removesuffix("_"))
+    return None
 
 
 class _Nodes:
@@ -201,11 +246,11 @@ class _Code(_Nodes):
                 continue
             dispatch = self._dispatch((node, *ancestors))
             if dispatch and not self._asks_about_readers((node, *ancestors)):
-                span, edit = site
-                yield HardcodedInplace(span, name, dispatch, edit)
+                span = node.span if isinstance(node, ir.Keyword) else site.span
+                yield HardcodedInplace(span, name, dispatch, _undoing(node, site))
 
-    def _site(self, node: ir.Node) -> tuple[Span, Edit | None] | None:
-        """The place that makes an operator in place, and the edit that undoes it."""
+    def _site(self, node: ir.Node) -> ir.Expr | None:
+        """The flag, function or text in a node that makes an operator in place."""
         keyword = self.words["keyword"]
         flag = None
         match node:
@@ -220,12 +265,10 @@ class _Code(_Nodes):
             case ir.Call(arguments=arguments) if _last_name(node) in self.words["positions"]:
                 flag = next(iter(arguments[self.words["positions"][_last_name(node)] :]), None)
             case ir.Attribute(name=name) if name in self.words["functions"]:
-                return node.span, Edit(node.span, node.span.text.removesuffix("_"))
+                return node
             case ir.Constant(value=str(text)) if f"{keyword}=True" in text.replace(" ", ""):
-                return node.span, None  # generated code
-        if flag is None or not self._is_true(flag):
-            return None
-        return node.span if isinstance(node, ir.Keyword) else flag.span, Edit(flag.span, "False")
+                return node  # generated code
+        return flag if flag and self._is_true(flag) else None
 
     def _is_true(self, flag: ir.Expr) -> bool:
         values = [flag]
@@ -283,7 +326,8 @@ class _Code(_Nodes):
         return None
 
     def _names_one(self, keys: list[str]) -> bool:
-        """Whether any of these is a type of node that can be built in place."""
+        """Whether any of these is a type of node that can be built in place, but is not itself."""
+        keys = [key for key in keys if not key.endswith("_")]
         simple = (re.split(r"[.:]", key)[-1].replace("_", "").lower() for key in keys)
         return any(key in self.words["node_types"] for key in simple)
 
@@ -312,13 +356,10 @@ class _Code(_Nodes):
         if definition is None or not isinstance(self.root, ir.Function):
             return None
         keys = [key for decorator in self.root.decorators for key in _strings(decorator)]
-        if owner := definition.enclosing_class:
-            heading = owner.extent.source.data[owner.extent.offsets[0] : owner.span.offsets[0]]
-            keys += re.findall(r"[\"']([\w.:]+)[\"']", heading.decode(errors="replace"))
+        keys += _class_keys(definition)
         takes_node = any(parameter.name in self.names for parameter in self.root.parameters)
         is_registered = self._names_one(keys) and (takes_node or self.reads_a_format)
-        stems = [_AFFIXES.sub("", name) for name in (definition.name, definition.owner)]
-        if is_registered or (takes_node and self._names_one(stems)):
+        if is_registered or (takes_node and self._names_one(_stems(definition))):
             return Step(definition.span, "converts every node of this type")
         return None
 

@@ -147,6 +147,7 @@ DEEP = {
     "power": lambda n: "x = " + " ** ".join(["a"] * n),
     "signs": lambda n: "x = " + "-" * n + "a",
     "calls": lambda n: "x = a" + ".b()" * (n // 2),
+    "module": lambda n: "import a" + ".b" * (n // 2),
     "strings": lambda n: "x = " + "'a' " * n,
     "branches": lambda n: "if a: pass" + "\n    elif a: pass" * n,
 }

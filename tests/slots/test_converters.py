@@ -39,6 +39,7 @@ OTHERS = {
     "corrects it": chain(f"op = {RELU}\n      op.inplace = len(node.users) < 2"),
     "fused": chain(f"op = [conv(node), {RELU}]", 'node.op_type == "FusedConv"'),
     "second layer": chain(f"op = nn.Sequential(Copy(), {RELU})"),
+    "node that is in place": chain("op = torch.relu_", 'node.op == "aten::relu_"'),
     "copy": chain("y = F.relu(x.clone(), inplace=True)"),
     "option": "def convert_relu(node, inplace=True):\n  return nn.ReLU(inplace=inplace)",
     "builder": f'def act(cfg, nodes):\n  if cfg.type == "relu":\n    return {RELU}',

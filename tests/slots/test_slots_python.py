@@ -179,7 +179,7 @@ FAULTS = {
         "depends on",
     ),
     "idle flag": (
-        function(f"a, c = native(g, {NEEDS}[1])\nreturn a, None, c", inputs=THREE),
+        function(f"a, c = native(g, {NEEDS}[0], {NEEDS}[1])\nreturn a, None, c", inputs=THREE),
         "GL203",
         "never returns",
     ),

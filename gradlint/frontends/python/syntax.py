@@ -14,6 +14,7 @@ NESTING_LIMIT = 400
 # Flat in this tree, but one level for each child in libcst's.
 _CHAINS = {
     "ERROR",
+    "dotted_name",
     "if_statement",
     "concatenated_string",
     "list_comprehension",
@@ -54,9 +55,10 @@ def nests_too_deeply(root: Node) -> bool:
         if depth > NESTING_LIMIT:
             return True
         if depth + node.descendant_count > NESTING_LIMIT:
-            step = node.type in _CHAINS
+            step = node.type in _CHAINS  # its first few children are the head of the chain
             pending.extend(
-                (child, depth + 1 + step * place) for place, child in enumerate(node.children)
+                (child, depth + 1 + step * max(place - 3, 0))
+                for place, child in enumerate(node.children)
             )
     return False
 
