@@ -20,6 +20,5 @@ def buffer_faults(subject: Subject) -> Faults:
         from gradlint.analysis.buffers.verdicts import check_entry
 
         with subject.analysing(entry.definition):
-            for fault in check_entry(subject, entry):
-                faults.add(fault)
+            faults.extend(check_entry(subject, entry))
     return faults

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from gradlint import ir
-from gradlint.analysis.buffers import memory, names, operators
-from gradlint.analysis.buffers.events import Mode
+from gradlint.analysis.buffers import expressions, memory, names, operators
+from gradlint.analysis.buffers.events import Fetch, Mode
 from gradlint.analysis.buffers.machine import Machine
 from gradlint.analysis.buffers.terms import number
 from gradlint.analysis.buffers.values import (
     HOLDS_BUFFER,
+    REQUEST,
     Apply,
     Cell,
     Const,
@@ -16,11 +17,14 @@ from gradlint.analysis.buffers.values import (
     Form,
     Items,
     Role,
+    Symbol,
     Table,
     Value,
     View,
     options,
 )
+
+UNINITIALISED = Symbol(0)  # a new tensor that is not followed
 
 _MODES = {"": Mode.OVERWRITE, "+": Mode.ADD, "-": Mode.ADD, "*": Mode.SCALE, "/": Mode.SCALE}
 
@@ -35,14 +39,26 @@ def evaluate_assignment(machine: Machine, node: ir.Assign) -> Value:
 def assign(machine: Machine, target: ir.Expr, value: Value, node: ir.Assign | None = None) -> None:
     if (targets := _several(target)) is not None:
         _unpack(machine, targets, value)
+    elif isinstance(target, ir.Attribute) and _redirects(machine, target, node):
+        assign(machine, target.base, memory.moved(machine, value, Form.ARRAY))
     elif (cell := _variable(machine, target)) is not None:
         _assign_variable(machine, cell, target, value, node)
     elif not (isinstance(target, ir.Index) and _assign_item(machine, target, value, node)):
-        destination = machine.evaluate(target)
+        destination = (
+            expressions.part(machine, target)
+            if isinstance(target, ir.Index)
+            else machine.evaluate(target)
+        )
         if destination.traits & HOLDS_BUFFER:
             _write(machine, destination, target, value, node)
         elif _keeps_access(value):
             memory.escape(machine, value, "a pointer stored in memory", target.span)
+
+
+def _redirects(machine: Machine, target: ir.Attribute, node: ir.Assign | None) -> bool:
+    """Setting the pointer inside an array makes the array a view of other memory."""
+    is_plain = node is not None and not node.operator
+    return is_plain and machine.vocabulary.is_word("pointer_attribute", target.name)
 
 
 def _several(target: ir.Expr) -> tuple[ir.Expr, ...] | None:
@@ -121,6 +137,11 @@ def _write(
     machine: Machine, destination: Value, target: ir.Expr, value: Value, node: ir.Assign | None
 ) -> None:
     span = node.span if node else target.span
+    if value is UNINITIALISED and node and isinstance(node.value, ir.Call):
+        for guard, view in options(destination):
+            if isinstance(view, View):
+                machine.record(Fetch(*machine.stamp(span, guard), view.buffer, allocates=True))
+        return
     mode = _MODES.get(node.operator if node else "", Mode.UPDATE)
     write = memory.Write(mode, memory.load(machine, value, span), span)
     memory.store(machine, destination, write)
@@ -130,6 +151,10 @@ def _assign_item(machine: Machine, target: ir.Index, value: Value, node: ir.Assi
     """Put a value into a list or a table that a variable holds."""
     cell = names.place(machine, target.base)
     held = machine.get(cell) if cell else None
+    if cell is not None and isinstance(held, Family) and not machine.in_python:
+        memory.escape(machine, held, "a changed copy of the list of outputs", target.span)
+        machine.set(cell, Symbol(held.traits & REQUEST))
+        return True
     if cell is None or not isinstance(held, Items | Table):
         return False
     terms, key = machine.terms, machine.evaluate(target.index)

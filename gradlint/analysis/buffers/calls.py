@@ -21,7 +21,6 @@ from gradlint.analysis.buffers.inlining import follow, opaque_call, unknown_call
 from gradlint.analysis.buffers.machine import Arguments, Machine
 from gradlint.analysis.buffers.primitive_call import PrimitiveCall
 from gradlint.analysis.buffers.primitives import EFFECTS
-from gradlint.analysis.buffers.syntax import is_macro_name
 from gradlint.analysis.buffers.values import (
     DATA,
     HOLDS_BUFFER,
@@ -144,7 +143,10 @@ def _call_named(machine: Machine, callee: Named, arguments: Arguments) -> Value:
         return python_calls.call_function(machine, callee, arguments)
     if len(arguments.values) == 1 and words.is_word("number_type", name):
         return memory.scalar(machine, arguments.values[0], arguments.span)
-    if is_macro_name(name) and (result := macros.expand(machine, name, arguments)) is not None:
+    if (
+        macros.may_be_macro(machine, name)
+        and (result := macros.expand(machine, name, arguments)) is not None
+    ):
         return result
     return cpp_calls.call_function(machine, callee, arguments)
 

@@ -63,9 +63,8 @@ def length(machine: Machine, value: Value) -> Value:
     if isinstance(value, Items) and value.ordered:
         return machine.terms.const(len(value.items))
     if isinstance(value, Family):
-        # The lists of gradients and of their requests are equally long.
-        group = "outputs" if value.role in ("gradients", *REQUEST_ROLES) else value.role
-        return machine.terms.apply("length", machine.terms.const(value.group or group))
+        is_output = value.role in ("gradients", *REQUEST_ROLES)
+        return machine.runtime.length(value.group if is_output else value.role)
     return operators.measure(machine, ".size", value)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 
 from gradlint.analysis.buffers.inlining import opaque_call, unknown_call
@@ -9,7 +10,9 @@ from gradlint.analysis.buffers.machine import Arguments, Machine
 from gradlint.analysis.buffers.names import type_value
 from gradlint.analysis.buffers.overloads import Candidate, call_best
 from gradlint.analysis.buffers.values import HOLDS_BUFFER, Context, Named, Symbol, Value
-from gradlint.outline import Definition
+from gradlint.outline import Definition, UnreadableError
+
+_DISTINCTIVE_LENGTH = 10
 
 
 def call_function(machine: Machine, callee: Named, arguments: Arguments) -> Value:
@@ -28,15 +31,18 @@ def call_function(machine: Machine, callee: Named, arguments: Arguments) -> Valu
     if not matters and not _may_allocate(machine, callee):
         return _untracked(machine, callee, arguments)
     functions = [function for function in cpp.functions(name, here) if not function.owner]
-    functions = [f for f in functions if qualifier in f.namespace] or functions
+    if qualifier:
+        # The qualifier may be an alias of the namespace, but a short name is then a namesake.
+        exact = [function for function in functions if qualifier in function.namespace]
+        functions = exact if exact or len(name) < _DISTINCTIVE_LENGTH else functions
     if not matters:
         functions = [f for f in functions if machine.vocabulary.occurs("allocator", f.extent.text)]
-    result = (
-        _call(machine, callee, functions, arguments)
-        or (matters and _construct(machine, callee, arguments))
-        or (matters and call_bound(machine, name, arguments))
-    )
-    return result or (_unfollowed if matters else _untracked)(machine, callee, arguments)
+    if (result := _call(machine, callee, functions, arguments)) is not None:
+        return result
+    if not matters or _only_passes_context(machine, arguments):
+        return _untracked(machine, callee, arguments)
+    result = _construct(machine, callee, arguments) or call_bound(machine, name, arguments)
+    return result or unknown_call(machine, name, arguments)
 
 
 def _may_allocate(machine: Machine, callee: Named) -> bool:
@@ -52,10 +58,6 @@ def _untracked(machine: Machine, callee: Named, arguments: Arguments) -> Value:
     if not callee.simple_name.islower():
         machine.types.setdefault(result, callee)
     return result
-
-
-def _unfollowed(machine: Machine, callee: Named, arguments: Arguments) -> Value:
-    return unknown_call(machine, callee.simple_name, arguments)
 
 
 def _call(
@@ -77,7 +79,8 @@ def _only_passes_context(machine: Machine, arguments: Arguments) -> bool:
 
 
 def _construct(machine: Machine, callee: Named, arguments: Arguments) -> Value | None:
-    callee = _aliased(machine, callee)
+    if not machine.project.cpp.functions(callee.simple_name, machine.source):
+        callee = _aliased(machine, callee)
     name, instance = callee.simple_name, Symbol(0, callee.simple_name)
     constructors = machine.project.cpp.methods(name, name, machine.source)
     machine.types[instance] = callee
@@ -87,28 +90,34 @@ def _construct(machine: Machine, callee: Named, arguments: Arguments) -> Value |
 
 
 def _aliased(machine: Machine, named: Named) -> Named:
+    """The class behind an alias, or the one that a function of this name returns."""
     cpp, name = machine.project.cpp, named.simple_name
-    if not cpp.classes(name, machine.source) and (target := cpp.alias(name, machine.source)):
-        value = type_value(machine, target)
-        return value if isinstance(value, Named) else named
-    return named
+    if cpp.classes(name, machine.source):
+        return named
+    target = cpp.alias(name, machine.source)
+    for factory in [] if target else cpp.functions(name, machine.source)[:1]:
+        with suppress(UnreadableError):
+            target = factory.lower().returns
+    value = type_value(machine, target) if target else None
+    return value if isinstance(value, Named) else named
 
 
 def call_method(machine: Machine, method: Named, arguments: Arguments) -> Value:
     """`method` is the bare name with its template arguments; the receiver gives the class."""
     name = method.name
     if not any(map(machine.carries, arguments.everything())):
-        result = opaque_call(machine, f".{name}", arguments)
+        value = opaque_call(machine, f".{name}", arguments)
         if len(method.arguments) == 1 and isinstance(method.arguments[0], Named):
-            machine.types.setdefault(result, method.arguments[0])  # as in `state.get<Class>()`
-        return result
+            machine.types.setdefault(value, method.arguments[0])  # as in `state.get<Class>()`
+        return value
     for owner in classes_of(machine, arguments.receiver):
         owner = _aliased(machine, owner)
         methods = machine.project.cpp.methods(owner.simple_name, name, machine.source)
         callee = machine.terms.named(name, method.arguments, owner.arguments)
         if (result := _call(machine, callee, methods, arguments)) is not None:
             return result
-    if not any(machine.carries(value, HOLDS_BUFFER) for value in arguments.everything()):
+    holds_buffer = any(machine.carries(value, HOLDS_BUFFER) for value in arguments.everything())
+    if not holds_buffer or _only_passes_context(machine, arguments):
         return opaque_call(machine, f".{name}", arguments)
     known = classes_of(machine, arguments.receiver)
     is_functor = name == "operator()" and known

@@ -15,6 +15,7 @@ from gradlint.analysis.buffers.terms import number
 from gradlint.analysis.buffers.values import (
     HOLDS_BUFFER,
     REQUEST,
+    Apply,
     Closure,
     Context,
     Family,
@@ -25,6 +26,7 @@ from gradlint.analysis.buffers.values import (
     options,
 )
 from gradlint.analysis.buffers.vocabulary import EntryPattern
+from gradlint.index.registrations import Registration
 from gradlint.outline import Definition, UnreadableError
 from gradlint.source import Span
 
@@ -36,6 +38,8 @@ def run_entry(machine: Machine, entry: Entry) -> Value:
     for kind, spelling in machine.vocabulary.contract.requests.items():
         constant = machine.vocabulary.constants.get(spelling, spelling.strip("'"))
         machine.runtime.request_values[kind] = terms.const(constant)
+    pairs = [set(found.inplace_pairs or ()) for found in _registrations(machine, entry)]
+    machine.runtime.in_place_outputs = {output for _, output in set().union(*pairs)}
     roles = _roles(function, entry.pattern)
     for position, parameter in enumerate(function.parameters):
         value = _argument(machine, parameter, roles.get(position, ""), position)
@@ -56,7 +60,9 @@ def _owner(machine: Machine, function: ir.Function, definition: Definition) -> V
     if machine.in_python:
         first = machine.scope.find(function.parameters[0].name) if function.parameters else None
         return first.value if first else None
-    machine.frame.this = Symbol(0, "this") if definition.owner else None
+    if definition.owner:
+        machine.frame.this = Symbol(0, "this")
+        machine.types[machine.frame.this] = machine.terms.named(definition.owner)
     return machine.frame.this
 
 
@@ -90,6 +96,8 @@ def _argument(machine: Machine, parameter: ir.Parameter, role: str, position: in
         return runtime.handle(runtime.output("", name or f"output {position}", name, span))
     if role in ("incoming", "input") and not is_list:
         return runtime.read_only(role, position, name, span)
+    if role in REQUEST_ROLES and parameter.type and not is_list:
+        return runtime.member(_family(machine, name, role, "", span), 0)
     if role in ("gradient", "gradients", "incoming", "input", *REQUEST_ROLES):
         group = name if role == "gradient" else ""
         return _family(machine, name, "gradients" if role == "gradient" else role, group, span)
@@ -102,12 +110,18 @@ def _family(machine: Machine, name: str, role: str, group: str, span: Span) -> F
     return family
 
 
+def _registrations(machine: Machine, entry: Entry) -> list[Registration]:
+    cpp = machine.project.cpp
+    if not entry.pattern.registered or entry.definition.name not in cpp.backward_names:
+        return []
+    return [found for found in cpp.registrations(entry.definition) if found.is_backward]
+
+
 def count_outputs(machine: Machine, entry: Entry) -> int:
     """How many outputs there are at least, by the operator's registration or its list of inputs."""
     definition, pattern = entry.definition, entry.pattern
     counts = []
-    if pattern.registered and definition.name in machine.project.cpp.backward_names:
-        found = [r for r in machine.project.cpp.registrations(definition) if r.is_backward]
+    if found := _registrations(machine, entry):
         counts = [r.output_count or _least(machine, r.outputs, definition) for r in found[:8]]
     elif pattern.count_from:
         outline = machine.project.outline(definition.source)
@@ -139,6 +153,12 @@ def _least_of(machine: Machine, definition: Definition, function: ir.Function | 
     result = follow(machine, Closure(0, function, Scope(None), definition, None), call)
     del machine.events[events:]
     return min(
-        len(value.items) if isinstance(value, Items) and value.ordered else int(number(value) or 0)
+        len(value.items) if isinstance(value, Items) and value.ordered else _lower_bound(value)
         for _, value in options(result)
     )
+
+
+def _lower_bound(count: Value) -> int:
+    if isinstance(count, Apply) and count.head == "+":
+        return sum(map(_lower_bound, count.operands))
+    return int(number(count) or 0)

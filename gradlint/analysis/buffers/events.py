@@ -126,4 +126,5 @@ class Exit(Event):
     """A `return` statement, and the test that leads to it."""
 
     condition: Span | None
+    cause: Formula
     value: Value | None

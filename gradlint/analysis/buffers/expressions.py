@@ -9,12 +9,15 @@ from gradlint.analysis.buffers.machine import Machine
 from gradlint.analysis.buffers.syntax import selects_everything
 from gradlint.analysis.buffers.terms import number
 from gradlint.analysis.buffers.values import (
+    DATA,
     HOLDS_BUFFER,
     MEMORY,
     Address,
     Apply,
     Choice,
     Closure,
+    Const,
+    Counter,
     Family,
     Form,
     Items,
@@ -24,6 +27,7 @@ from gradlint.analysis.buffers.values import (
     Value,
     View,
     is_constant,
+    options,
 )
 
 # What a check or a log statement evaluates to. The message streamed into it is not evaluated.
@@ -86,6 +90,34 @@ def _attribute_of(machine: Machine, base: Value, node: ir.Attribute) -> Value:
 
 
 def index(machine: Machine, node: ir.Index) -> Value:
+    value = part(machine, node)
+    if machine.in_python and any(_is_gathered(view) for _, view in options(value)):
+        return memory.load(machine, value, node.span)
+    return value
+
+
+def _is_gathered(view: Value) -> bool:
+    """A tensor that may be indexed by a tensor gives a copy."""
+    if not isinstance(view, View) or view.form is not Form.HANDLE or view.offset is None:
+        return False
+    last = view.offset
+    while isinstance(last, Apply) and last.head in ("+", "part"):
+        last = last.operands[-1]
+    indices = last.items if isinstance(last, Items) else (last,)
+    return any(
+        i.traits & DATA or (not view.buffer.is_written_here and not _is_plain_index(i))
+        for i in indices
+    )
+
+
+def _is_plain_index(value: Value) -> bool:
+    return isinstance(value, Const | Counter | Named) or (
+        isinstance(value, Apply) and value.head == ":"
+    )
+
+
+def part(machine: Machine, node: ir.Index) -> Value:
+    """What a subscript names, as the target of an assignment."""
     base = machine.evaluate(node.base)
     if machine.in_python and selects_everything(node.index):
         return base
@@ -186,9 +218,9 @@ def conditional(machine: Machine, node: ir.Conditional) -> Value:
 def sequence(machine: Machine, node: ir.Sequence) -> Value:
     items: list[Value] = []
     ordered = True
-    for part in node.items:
-        value = memory.scalar(machine, machine.evaluate(part), part.span)
-        if isinstance(part, ir.Unary) and part.operator == "splat":
+    for item in node.items:
+        value = memory.scalar(machine, machine.evaluate(item), item.span)
+        if isinstance(item, ir.Unary) and item.operator == "splat":
             ordered = ordered and isinstance(value, Items) and value.ordered
             items.extend(value.items if isinstance(value, Items) else (value,))
         else:
@@ -220,8 +252,8 @@ def closure(machine: Machine, node: ir.Lambda) -> Value:
 
 def unknown(machine: Machine, node: ir.Unknown) -> Value:
     traits = 0
-    for part in node.parts:
-        value = machine.evaluate(part)
+    for inner in node.parts:
+        value = machine.evaluate(inner)
         traits |= value.traits & ~HOLDS_BUFFER
         if not machine.in_python:
             memory.escape(machine, value, "syntax that is not modelled", node.span)

@@ -5,7 +5,9 @@ from __future__ import annotations
 from enum import Enum, auto
 
 from gradlint.analysis.buffers.events import Store
-from gradlint.analysis.buffers.terms import Terms, loaded_from, number
+from gradlint.analysis.buffers.machine import Machine
+from gradlint.analysis.buffers.paths import describe
+from gradlint.analysis.buffers.terms import loaded_from, number
 from gradlint.analysis.buffers.values import (
     DATA,
     IRREGULAR,
@@ -29,14 +31,18 @@ class Extent(Enum):
     UNSURE = auto()
 
 
-def extent_of(store: Store, terms: Terms) -> Extent:
+def extent_of(store: Store, machine: Machine) -> Extent:
     offset = store.offset
     if store.scatters:
         return Extent.SCATTERED
     if offset is None:
         return Extent.WHOLE
+    if offset.traits & DATA and any(
+        isinstance(p, Apply) and p.head == ":" for p in parts(offset, DATA)
+    ):
+        return Extent.UNSURE
     if offset.traits & DATA:
-        return Extent.SCATTERED if _scatters(store, offset, terms) else Extent.UNSURE
+        return Extent.SCATTERED if _scatters(store, offset, machine) else Extent.UNSURE
     if offset.traits & RAGGED:
         return Extent.RAGGED
     if any(_is_fixed_part(part) for part in parts(offset)):
@@ -48,13 +54,21 @@ def extent_of(store: Store, terms: Terms) -> Extent:
     return Extent.WHOLE
 
 
-def _scatters(store: Store, offset: Value, terms: Terms) -> bool:
-    """Offsets that also bound loops, or that a whole tile shares, mark segments instead."""
-    in_tiles = store.span.source.language is Language.PYTHON
+def _scatters(store: Store, offset: Value, machine: Machine) -> bool:
+    """Offsets that also bound loops, or that a whole tile shares, mark segments instead.
+
+    As many indices as the buffer has rows are taken for a permutation.
+    """
+    in_kernel = store.launch is not None and store.launch.is_kernel
+    varies = VARYING
+    if store.span.source.language is Language.PYTHON:
+        varies = LANES if in_kernel else DATA
     return any(
         (source := loaded_from(part)) is not None
-        and source not in terms.bounds
-        and part.traits & (LANES if in_tiles else VARYING)
+        and source not in machine.terms.bounds
+        and not _counts_own_elements(store, part)
+        and not machine.vocabulary.occurs("permutation", describe(source))
+        and part.traits & varies
         for part in parts(offset, DATA)
     )
 

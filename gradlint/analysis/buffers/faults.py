@@ -86,18 +86,24 @@ class Faults:
 
     _found: dict[tuple[Kind, object, tuple[int, int]], Fault] = field(default_factory=dict)
 
-    def add(self, fault: Fault) -> None:
+    def add(self, fault: Fault, *, is_new_caller: bool = False) -> None:
         key = (fault.kind, fault.span.source, fault.span.offsets)
         if (known := self._found.get(key)) is not None:
             places = {(step.span.source, step.span.offsets) for step in known.steps}
             more = [s for s in fault.steps if (s.span.source, s.span.offsets) not in places]
+            names = () if is_new_caller else fault.gradients
             fault = replace(
                 known,
-                gradients=tuple(dict.fromkeys((*known.gradients, *fault.gradients))),
+                gradients=tuple(dict.fromkeys((*known.gradients, *names))),
                 steps=(*known.steps, *more),
                 is_minor=known.is_minor and fault.is_minor,
             )
         self._found[key] = fault
+
+    def extend(self, others: Faults) -> None:
+        """Add the faults of another entry point, which has its own names for the gradients."""
+        for fault in others._found.values():
+            self.add(fault, is_new_caller=True)
 
     def of(self, *kinds: Kind) -> list[Fault]:
         return [fault for fault in self._found.values() if fault.kind in kinds]

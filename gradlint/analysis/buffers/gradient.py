@@ -60,7 +60,8 @@ class Gradient:
 
     @cached_property
     def own_request(self) -> int:
-        return self.logic.support[self.request.wanted] | self.logic.support[self.request.adding]
+        request, support = self.request, self.logic.support
+        return support[request.wanted] | support[request.adding] | support[request.in_place]
 
     @cached_property
     def garbage(self) -> Formula:
@@ -78,7 +79,17 @@ class Gradient:
         return logic.all_of(discarded, writing, self.used)
 
     def possible(self, formula: Formula, before: int | None = None) -> Formula:
-        return self.paths.possible(self.logic.both(formula, self._as_any_member), before)
+        return self.paths.possible(
+            self.logic.all_of(formula, self._as_any_member, self._in_list), before
+        )
+
+    @cached_property
+    def _in_list(self) -> Formula:
+        """The paths on which the list of outputs is long enough to hold this one."""
+        key, terms = self.buffer.key, self.machine.terms
+        if self.buffer.role is not Role.OUTPUT or not isinstance(key, int):
+            return TRUE
+        return terms.exceeds(self.machine.runtime.length(self.buffer.group), key)
 
     @cached_property
     def _as_any_member(self) -> Formula:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from gradlint import ir
 from gradlint.analysis.buffers import assignment, memory, names
 from gradlint.analysis.buffers.events import Frame
-from gradlint.analysis.buffers.logic import FALSE
+from gradlint.analysis.buffers.logic import FALSE, TRUE
 from gradlint.analysis.buffers.machine import STEPS_FOR_CALLS, Arguments, Machine
 from gradlint.analysis.buffers.terms import traits_of
 from gradlint.analysis.buffers.values import (
@@ -51,7 +51,9 @@ def follow(
     if machine.steps > STEPS_FOR_CALLS or caller.depth >= MAX_DEPTH:
         return unknown_call(machine, definition.name, arguments, "the analysis budget")
     if repeats >= MAX_RECURSION and not is_inline:
-        return unknown_call(machine, definition.name, arguments, "recursion")
+        # The levels above have shown what a recursive function does.
+        machine.rule_out(TRUE)
+        return Symbol(0)
     given = arguments.everything()
     shared = [names.place(machine, node) for node in arguments.nodes]
     frame = Frame(definition, caller, arguments.span, binding, callee.this, depth=caller.depth + 1)
@@ -127,7 +129,10 @@ def opaque_call(machine: Machine, name: str, arguments: Arguments) -> Value:
             if cell and cell.type and not cell.type.const and cell.type.name != "bool":
                 _forget(machine, cell, operands)
     irregular = IRREGULAR if traits_of(operands) & VARYING else 0
-    return machine.terms.apply(name, *operands, add=irregular, drop=SIZE | MEMORY)
+    of_shape = arguments.receiver is not None and arguments.receiver.traits & SIZE
+    return machine.terms.apply(
+        name, *operands, add=irregular, drop=MEMORY | (0 if of_shape else SIZE)
+    )
 
 
 def _is_literal(value: Value) -> bool:

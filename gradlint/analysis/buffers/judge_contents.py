@@ -11,7 +11,8 @@ from gradlint.analysis.buffers.extent import Extent, extent_of
 from gradlint.analysis.buffers.faults import Kind
 from gradlint.analysis.buffers.gradient import Gradient
 from gradlint.analysis.buffers.logic import FALSE, Formula
-from gradlint.analysis.buffers.values import Role
+from gradlint.analysis.buffers.terms import number
+from gradlint.analysis.buffers.values import Apply, Role
 from gradlint.diagnostics import Confidence, Edit, Fix
 
 _DEEDS = {
@@ -39,7 +40,7 @@ def _judge_updates(gradient: Gradient) -> Formula:
         here = gradient.anywhere([event])
         if isinstance(event, Escape) or event.mode is Mode.OVERWRITE:
             initialised = logic.either(initialised, here)
-        elif event.mode is not Mode.UPDATE:
+        elif event.mode is Mode.ADD or _multiplies_by_zero(event):
             paths = logic.without(logic.both(raw, here), _first_pass(gradient, event))
             suspects.append((event, logic.without(paths, initialised), initialised))
     confirmed = gradient.certain((event, paths) for event, paths, _ in suspects)
@@ -55,6 +56,12 @@ def _judge_updates(gradient: Gradient) -> Formula:
         kind = Kind.ADDS_TO_GARBAGE if first.mode is Mode.ADD else Kind.SCALES_GARBAGE
         _report(gradient, kind, [event for event, _ in confirmed], confidence)
     return spoiled
+
+
+def _multiplies_by_zero(store: Store) -> bool:
+    """Any other scaling suggests that something which was not seen has filled the buffer."""
+    factors = store.value.operands if isinstance(store.value, Apply) else (store.value,)
+    return store.mode is Mode.SCALE and any(number(factor) == 0 for factor in factors)
 
 
 def _first_pass(gradient: Gradient, update: Store) -> Formula:
@@ -104,8 +111,8 @@ def _has_zeroed_twin(gradient: Gradient) -> bool:
 
 
 def _judge_gaps(gradient: Gradient, spoiled: Formula) -> None:
-    logic, paths, terms = gradient.logic, gradient.paths, gradient.machine.terms
-    extents = {s: extent_of(s, terms) for s in gradient.stores if s.mode is Mode.OVERWRITE}
+    logic, paths, machine = gradient.logic, gradient.paths, gradient.machine
+    extents = {s: extent_of(s, machine) for s in gradient.stores if s.mode is Mode.OVERWRITE}
     regular = [store for store, extent in extents.items() if extent is Extent.WHOLE]
     covered = paths.everywhere(logic.any_of(store.guard for store in regular))
     open_ = logic.without(

@@ -7,7 +7,7 @@ from gradlint.analysis.buffers.events import Discard, Escape, Event, Mode, NullU
 from gradlint.analysis.buffers.faults import Kind
 from gradlint.analysis.buffers.gradient import Gradient
 from gradlint.analysis.buffers.judge_unwritten import exit_that_skips, report_exit
-from gradlint.analysis.buffers.logic import FALSE, Formula
+from gradlint.analysis.buffers.logic import FALSE, TRUE, Formula
 from gradlint.analysis.buffers.runtime import REQUEST_ROLES, Key
 from gradlint.analysis.buffers.values import Request, Role
 from gradlint.diagnostics import Confidence, Edit, Fix
@@ -19,6 +19,8 @@ def judge_requests(gradient: Gradient) -> Formula:
     if gradient.buffer.role is not Role.OUTPUT:
         return FALSE
     _judge_aborts(gradient)
+    if any(fault.kind is Kind.NULL_USE for fault in gradient.faults):
+        return TRUE
     skipped = _judge_skips(gradient)
     if not any(fault.kind is Kind.WRONG_REQUEST for fault in gradient.faults):
         _judge_sum(gradient)
@@ -29,18 +31,15 @@ def judge_requests(gradient: Gradient) -> Formula:
 def _judge_null(gradient: Gradient) -> None:
     logic, paths = gradient.logic, gradient.paths
     uses = [(use, gradient.anywhere([use])) for use in gradient.of(NullUse)]
-    if gradient.buffer.role is not Role.OUTPUT:
+    if not any(logic.support[use.null] & paths.variables.request for use, _ in uses):
         # Another condition may say the same as the one that made it null.
         deciding = sum({logic.support[use.null] for use, _ in uses[:1]})
         always = logic.for_all(paths.opaque & ~deciding, gradient.anywhere(use for use, _ in uses))
         uses = [(use, paths.not_empty(logic.both(where, always))) for use, where in uses]
     uses = [(use, logic.for_all(paths.variables.undecided, where)) for use, where in uses]
     for use, where in uses:
-        if gradient.possible(where, use.time):
-            site = trails.innermost(
-                use, lambda frame: not use.buffer.allocation or frame is use.buffer.frame
-            )
-            gradient.report(Kind.NULL_USE, site, [(use, "used here")])
+        if found := gradient.possible(where, use.time):
+            _report_null(gradient, use, found)
             return
     for escape in gradient.of(Escape):
         is_null = logic.without(gradient.anywhere([escape]), gradient.request.wanted)
@@ -48,11 +47,32 @@ def _judge_null(gradient: Gradient) -> None:
             gradient.doubt(escape.cause, escape.span)
 
 
+def _report_null(gradient: Gradient, use: NullUse, where: Formula) -> None:
+    words, logic = gradient.machine.vocabulary, gradient.logic
+    # A layer's scale and bias are nearly always frozen together.
+    partners = [
+        other.request.wanted
+        for other in gradient.machine.runtime.buffers.values()
+        if other is not gradient.buffer and words.is_word("affine", other.name)
+    ]
+    is_paired = words.is_word("affine", gradient.name) and not logic.without(
+        where, logic.any_of(partners)
+    )
+    allocated = gradient.of(Discard)
+    site = trails.in_common(use, allocated[0]) if allocated else trails.innermost(use)
+    deeds: list[tuple[Event, str]] = [(use, "used here")]
+    deeds += [(allocation, "allocated only on some paths") for allocation in allocated[:1]]
+    gradient.report(
+        Kind.NULL_USE, site, deeds, confidence=Confidence.LOW if is_paired else Confidence.HIGH
+    )
+
+
 def _judge_aborts(gradient: Gradient) -> None:
     logic, request, paths = gradient.logic, gradient.request, gradient.paths
     kinds = {
         "null": logic.negate(request.wanted),
-        "write": logic.without(request.wanted, request.adding),
+        "write": logic.without(request.wanted, logic.either(request.adding, request.in_place)),
+        "in_place": request.in_place,
         "add": request.adding,
     }
     for abort in paths.aborts:
@@ -85,7 +105,8 @@ def _other_requests(gradient: Gradient, variables: int) -> list[tuple[Key, Reque
         for (group, key), request in gradient.machine.runtime.requests.items()
         if request is not gradient.request
         and (key is not None or group != buffer.group)
-        and (support[request.wanted] | support[request.adding]) & variables
+        and (support[request.wanted] | support[request.adding] | support[request.in_place])
+        & variables
     ]
 
 
@@ -95,6 +116,7 @@ def _judge_skips(gradient: Gradient) -> Formula:
     skipped = logic.for_all(
         paths.variables.undecided, logic.without(request.wanted, gradient.touched)
     )
+    skipped = logic.without(skipped, request.in_place)
     zeros = [store for store in gradient.stores if store.is_zero]
     real = [store for store in gradient.stores if not store.is_zero]
     # Leaving out a zero is right where the buffer is not garbage.
@@ -125,14 +147,16 @@ def _report_other_request(gradient: Gradient, stores: list[Store], skipped: Form
         gradient.doubt("a write that depends on other requests", store.span)
         return
     name = _request_name(gradient, *others[0])
-    found = exit_that_skips(gradient, skipped)
-    if found is not None and logic.support[found[0].guard] & paths.variables.request:
+    found = exit_that_skips(gradient, skipped, paths.variables.request & ~gradient.own_request)
+    if gradient.of(Read) and not logic.support[store.guard] & gradient.own_request:
+        gradient.doubt("its use as scratch space", store.span)
+    elif found is not None:
         report_exit(gradient, Kind.RETURNS_EARLY, *found, is_minor=store.is_zero)
     elif not logic.support[store.guard] & gradient.own_request:
         _report_wrong_request(gradient, store, others[0])
     else:
         words = gradient.machine.vocabulary
-        is_pair = words.is_word("parameter", name) and words.is_word("parameter", gradient.name)
+        is_pair = words.is_word("affine", name) and words.is_word("affine", gradient.name)
         gradient.report(
             Kind.NEEDS_OTHER_REQUEST,
             trails.innermost(store, lambda frame: frame.holds_outputs),
@@ -222,8 +246,8 @@ def _report_lost_sum(gradient: Gradient, events: list[Store | Discard]) -> None:
         follows_other = (
             logic.support[first.guard] & logic.support[other.adding] & ~logic.support[other.wanted]
         )
-        if follows_other and not logic.support[first.guard] & adding and isinstance(first, Store):
-            _report_wrong_request(gradient, first, (key, other))
+        if follows_other and not logic.support[first.guard] & adding and gradient.stores:
+            _report_wrong_request(gradient, gradient.stores[0], (key, other))
             return
     scales = isinstance(first, Store) and first.mode is Mode.SCALE
     deeds: list[tuple[Event, str]] = [(event, _deed(event)) for event in events]

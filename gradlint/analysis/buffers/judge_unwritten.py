@@ -18,10 +18,11 @@ from gradlint.analysis.buffers.values import (
     SIZE,
     Apply,
     Const,
-    Items,
+    Form,
     Role,
-    Shape,
     Value,
+    View,
+    dimensions,
     parts,
 )
 from gradlint.diagnostics import Confidence
@@ -32,10 +33,11 @@ def judge_unwritten(gradient: Gradient, explained: Formula) -> None:
     logic, paths = gradient.logic, gradient.paths
     unwritten = logic.without(logic.both(gradient.garbage, _exists(gradient)), gradient.touched)
     unwritten = paths.with_false(_own_emptiness(gradient), logic.without(unwritten, explained))
+    unwritten = logic.without(unwritten, gradient.request.in_place)
     if not gradient.possible(unwritten) or _is_placeholder(gradient):
         return
     sure = gradient.possible(logic.for_all(paths.variables.undecided, unwritten))
-    if gradient.buffer.role is Role.OUTPUT and gradient.of(Read):
+    if (gradient.buffer.role is Role.OUTPUT and gradient.of(Read)) or _is_lost_in_object(gradient):
         is_reported = False
     elif not gradient.touched:
         is_reported = _never_written(gradient, sure)
@@ -47,11 +49,23 @@ def judge_unwritten(gradient: Gradient, explained: Formula) -> None:
         gradient.doubt("a path without a write, which may not occur")
 
 
+def _is_lost_in_object(gradient: Gradient) -> bool:
+    """An object that was given the buffer may write it in a way that was not followed."""
+    machine = gradient.machine
+    held = (part for owner in machine.fields for part in machine.reachable(owner))
+    return not gradient.touched and any(
+        isinstance(part, View) and part.buffer is gradient.buffer and part.form is not Form.HANDLE
+        for part in held
+    )
+
+
 def _exists(gradient: Gradient) -> Formula:
     """Optional outputs are known to be there only where the code takes hold of them."""
     fetches = gradient.of(Fetch)
     if gradient.buffer.role is Role.ALLOCATED:
         return TRUE
+    if gradient.contract.output_form == Form.OWNER.value:
+        return gradient.anywhere(fetches)
     if gradient.contract.allocates_outputs:
         return gradient.anywhere(fetch for fetch in fetches if fetch.allocates)
     if gradient.is_counted:
@@ -62,21 +76,16 @@ def _exists(gradient: Gradient) -> Formula:
 def _own_emptiness(gradient: Gradient) -> int:
     """The tests for emptiness that, when true, mean that the gradient has no elements."""
     buffer, variables = gradient.buffer, 0
-    sizes = _dimensions(gradient)
+    sizes = dimensions(gradient.buffer)
     models = {_measured(size) for size in sizes if _is_whole_shape(size)} | set(sizes)
     for bit, tested in gradient.machine.terms.tested.items():
         tensor = _measured(tested)
-        is_own = isinstance(tensor, Shape) and tensor.buffer is buffer
+        is_own = gradient.machine.terms.shape(buffer) in parts(tested)
         is_input = tensor is not tested and _is_gradient_of(buffer.name, describe(tensor))
         is_size = bit & gradient.paths.variables.empty and (is_own or is_input or tensor in models)
         if is_size or tested in sizes:
             variables |= bit
     return variables
-
-
-def _dimensions(gradient: Gradient) -> list[Value]:
-    sizes = [size.operands[0] for size in gradient.buffer.shape if isinstance(size, Apply)]
-    return [item for size in sizes for item in (size.items if isinstance(size, Items) else (size,))]
 
 
 def _is_whole_shape(size: Value) -> bool:
@@ -95,7 +104,9 @@ def _is_gradient_of(gradient: str, tensor: str) -> bool:
 
 
 def _is_placeholder(gradient: Gradient) -> bool:
-    return not gradient.of(Resize) and any(number(size) == 0 for size in _dimensions(gradient))
+    return not gradient.of(Resize) and any(
+        number(size) == 0 for size in dimensions(gradient.buffer)
+    )
 
 
 def _never_written(gradient: Gradient, unwritten: Formula) -> bool:
@@ -103,7 +114,9 @@ def _never_written(gradient: Gradient, unwritten: Formula) -> bool:
     if not gradient.paths.not_empty(unwritten) or gradient.is_scratch:
         return False
     allocations = [
-        e for e in gradient.events if isinstance(e, Discard) or (isinstance(e, Fetch) and e.allocates)
+        e
+        for e in gradient.events
+        if isinstance(e, Discard) or (isinstance(e, Fetch) and e.allocates)
     ]
     if allocations:
         site = trails.innermost(allocations[0])
@@ -123,11 +136,13 @@ def _never_written(gradient: Gradient, unwritten: Formula) -> bool:
     return True
 
 
-def exit_that_skips(gradient: Gradient, paths: Formula) -> tuple[Exit, Store] | None:
-    """A `return` on these paths, and a write that the same function would have come to."""
+def exit_that_skips(gradient: Gradient, paths: Formula, deciding: int) -> tuple[Exit, Store] | None:
+    """A `return` on these paths, under a test of these variables, and a write that it skips."""
     logic = gradient.logic
     for event in gradient.machine.events:
-        if isinstance(event, Exit) and event.condition and logic.both(event.guard, paths):
+        if not isinstance(event, Exit) or not event.condition:
+            continue
+        if logic.support[event.cause] & deciding and logic.both(event.guard, paths):
             frame = event.frame
             while frame.macro and frame.parent:
                 frame = frame.parent
@@ -146,7 +161,7 @@ def report_exit(gradient: Gradient, kind: Kind, exit_: Exit, store: Store, **mor
 
 
 def _returns_early(gradient: Gradient, unwritten: Formula) -> bool:
-    found = exit_that_skips(gradient, unwritten)
+    found = exit_that_skips(gradient, unwritten, gradient.paths.opaque)
     if found is None or found[0].condition is None:
         return False
     exit_, store = found
@@ -197,7 +212,7 @@ def _skipped_when_empty(gradient: Gradient, unwritten: Formula) -> bool:
         if not bit & empty or not _outlasts(gradient, tested):
             continue
         alone = gradient.possible(paths.with_false(empty & ~bit, unwritten))
-        if alone and (found := exit_that_skips(gradient, alone)):
+        if alone and (found := exit_that_skips(gradient, alone, bit)):
             report_exit(gradient, Kind.RETURNS_ON_EMPTY, *found, confidence=Confidence.MEDIUM)
             return True
         if alone and gradient.buffer.role is Role.ALLOCATED:
@@ -217,11 +232,11 @@ def _outlasts(gradient: Gradient, size: Value) -> bool:
     machine, tensor = gradient.machine, _measured(size)
     words, name = machine.vocabulary, describe(tensor)
     if gradient.buffer.role is Role.ALLOCATED and not gradient.of(Resize):
-        dimensions = _dimensions(gradient)
-        if any(size in parts(dimension) for dimension in dimensions):
+        sizes = dimensions(gradient.buffer)
+        if any(size in parts(dimension) for dimension in sizes):
             return False
         is_one_dimension = isinstance(size, Apply) and len(size.operands) > 1
-        if is_one_dimension and any(d is not tensor and _measured(d) is tensor for d in dimensions):
+        if is_one_dimension and any(d is not tensor and _measured(d) is tensor for d in sizes):
             return True
     if words.is_word("parameter", gradient.buffer.name):
         return not words.is_word("parameter", name)
@@ -229,8 +244,11 @@ def _outlasts(gradient: Gradient, size: Value) -> bool:
     outputs = [b for b in machine.runtime.buffers.values() if b.role is Role.OUTPUT]
     gathers = any(
         (store.mode is Mode.ADD and store.offset is not None and store.offset.traits & DATA)
-        or extent_of(store, machine.terms) is Extent.SCATTERED
+        or extent_of(store, machine) is Extent.SCATTERED
         for store in gradient.stores
+    )
+    gathers = gathers and not any(
+        s.offset is None and not s.is_zero and not s.scatters for s in gradient.stores
     )
     reduces = any(store.reduces for store in gradient.stores)
     is_output = gradient.buffer.role is Role.OUTPUT

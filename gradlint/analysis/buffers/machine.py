@@ -84,7 +84,7 @@ class Machine(ABC):
         self.live = TRUE
         self.scope = Scope(None)
         self.frame = Frame(entry)
-        self.runtime = Runtime(self.terms, vocabulary.contract, self.frame)
+        self.runtime = Runtime(self.terms, vocabulary, self.frame)
         self.born = TRUE  # the paths that entered the current function
         self.jumps: list[Jumps] = []
         self.launch: Launch | None = None

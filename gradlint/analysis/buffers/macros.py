@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from gradlint import ir
 from gradlint.analysis.buffers import loops, memory, names
@@ -13,7 +14,7 @@ from gradlint.analysis.buffers.statements import inner_scope, run_on
 from gradlint.analysis.buffers.syntax import is_macro_name
 from gradlint.analysis.buffers.values import Closure, Scope, Symbol, Value
 from gradlint.analysis.buffers.vocabulary import Primitive
-from gradlint.outline import Definition, UnreadableError
+from gradlint.outline import Definition, Outline, UnreadableError
 
 _WORD = re.compile(r"[A-Za-z_]\w*")
 
@@ -21,6 +22,15 @@ _WORD = re.compile(r"[A-Za-z_]\w*")
 def takes_block(name: str, call: ir.Call) -> bool:
     kinds = (ir.MacroBlock, ir.Lambda) if is_macro_name(name) else ir.MacroBlock
     return any(isinstance(argument, kinds) for argument in call.arguments)
+
+
+def may_be_macro(machine: Machine, name: str) -> bool:
+    return is_macro_name(name) or name in _macro_names(machine.project.outline(machine.source))
+
+
+@lru_cache(maxsize=256)
+def _macro_names(outline: Outline) -> frozenset[str]:
+    return frozenset(macro.name for macro in outline.macros)
 
 
 def run_block(machine: Machine, name: str, call: ir.Call, primitive: Primitive | None) -> Value:

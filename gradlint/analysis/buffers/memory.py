@@ -105,7 +105,7 @@ def _old_contents(
 
 
 def _through(operator: str, position: int, mode: Mode) -> Mode:
-    if operator in ("+", "loop") or (operator, position) == ("-", 0):
+    if operator in ("+", "loaded") or (operator, position) == ("-", 0):
         return mode
     return Mode.SCALE if operator == "*" or (operator, position) == ("/", 0) else Mode.UPDATE
 
@@ -175,7 +175,7 @@ def dereference(machine: Machine, value: Value, span: Span) -> Value:
     nulls = [(guard, option) for guard, option in options(value) if is_null(option)]
     for guard, null in nulls:
         buffer = null.buffer if isinstance(null, Missing) else _buffer_beside(value)
-        if buffer is not None:
+        if buffer is not None and not buffer.request.name:
             machine.record(NullUse(*machine.stamp(span, guard), buffer, guard))
     if not nulls:
         return value

@@ -122,11 +122,13 @@ def type_value(machine: Machine, declared: ir.Type) -> Value:
     return _built_in(machine, name) or terms.named(name, arguments)
 
 
-def note_type(machine: Machine, value: Value, declared: ir.Type | None) -> None:
+def note_type(
+    machine: Machine, value: Value, declared: ir.Type | None, *, replace: bool = False
+) -> None:
     """Remember the class of an object, by which its methods are found."""
     if declared is None or machine.vocabulary.is_word("plain_type", declared.name):
         return
-    if isinstance(value, Symbol | Apply) and value not in machine.types:
+    if isinstance(value, Symbol | Apply) and (replace or value not in machine.types):
         named = type_value(machine, declared)
         if isinstance(named, Named):
             machine.types[value] = named

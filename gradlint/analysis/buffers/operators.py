@@ -27,6 +27,7 @@ from gradlint.analysis.buffers.values import (
     Items,
     Missing,
     Named,
+    Role,
     Table,
     Value,
     View,
@@ -196,6 +197,7 @@ def family_member(
     key = place if isinstance(place, int) and place >= 0 else None
     runtime = machine.runtime
     runtime.subscripts.append((family, key, span))
+    runtime.has_computed_index |= key is None and not (index and index.traits & VARYING)
     if family.role == "gradients":
         machine.record(Fetch(*machine.stamp(span, guard), runtime.member_buffer(family, key)))
     return runtime.member(family, key)
@@ -207,10 +209,16 @@ def item(machine: Machine, items: Items, index: Value) -> Value:
         return items.items[place]
     if not machine.carries(items):
         return terms.apply("[]", items, index)
+    if isinstance(place, int) and any(map(_is_any_output, machine.reachable(items))):
+        machine.runtime.has_computed_index = True
     *others, result = items.items
     for other in others:
         result = terms.select(terms.variable("undecided"), other, result)
     return result
+
+
+def _is_any_output(value: Value) -> bool:
+    return isinstance(value, View) and value.buffer.role is Role.OUTPUT and value.buffer.key is None
 
 
 def measure(machine: Machine, name: str, *operands: Value) -> Value:

@@ -15,7 +15,6 @@ from gradlint.analysis.buffers.values import (
     HOLDS_BUFFER,
     Const,
     Family,
-    Form,
     Items,
     Named,
     Symbol,
@@ -32,7 +31,7 @@ def store(call: PrimitiveCall) -> Value:
     targets = call.all_at(primitive.target) if primitive.target else [call.target]
     given = call.at(primitive.value)
     value = None if given is None else memory.load(machine, machine.plain(given), span)
-    sources = _read_others(call, [*targets, *filter(None, [given])])
+    sources = _read_others(call)
     if value is None and sources:
         value = terms.apply("from", *sources)
     elif primitive.operator and value is not None:
@@ -56,14 +55,18 @@ def store(call: PrimitiveCall) -> Value:
         for guard, buffer in call.buffers(target) if primitive.allocates else ():
             machine.record(Fetch(*machine.stamp(span, guard), buffer, allocates=True))
         _write(call, target, write, {m: machine.logic.both(mask, p) for m, p in modes.items()})
-    is_handle = targets and memory.has_form(machine.plain(targets[0]), Form.HANDLE)
-    return targets[0] if is_handle else Symbol(DATA if primitive.does == "add" else 0)
+    is_chained = targets and (targets[0] is call.arguments.receiver or primitive.form)
+    return targets[0] if is_chained else Symbol(DATA if primitive.does == "add" else 0)
 
 
-def _read_others(call: PrimitiveCall, used: list[Value]) -> list[Value]:
-    machine, sources = call.machine, []
-    for value in call.arguments.values:
-        if value in used:
+def _read_others(call: PrimitiveCall) -> list[Value]:
+    """The contents of the arguments that are neither a target nor the value."""
+    machine, primitive, values = call.machine, call.primitive, call.arguments.values
+    targets = primitive.target or ((0,) if call.arguments.receiver is None else ())
+    used = (*targets, primitive.value, primitive.request, primitive.end)
+    sources = []
+    for position, value in enumerate(values):
+        if position in used or position - len(values) in used:
             continue
         if value.traits & DATA:
             machine.terms.note_bound(value)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from gradlint import ir
 from gradlint.analysis.buffers import containers, loops, memory, names, operators
+from gradlint.analysis.buffers.assignment import UNINITIALISED
 from gradlint.analysis.buffers.cpp_calls import call_bound
 from gradlint.analysis.buffers.events import (
     Declaration,
@@ -21,7 +22,7 @@ from gradlint.analysis.buffers.inlining import unknown_call
 from gradlint.analysis.buffers.machine import Arguments, Machine
 from gradlint.analysis.buffers.primitive_call import PrimitiveCall
 from gradlint.analysis.buffers.primitive_stores import delegate, store
-from gradlint.analysis.buffers.terms import traits_of
+from gradlint.analysis.buffers.terms import number, traits_of
 from gradlint.analysis.buffers.values import (
     DATA,
     HOLDS_BUFFER,
@@ -35,6 +36,7 @@ from gradlint.analysis.buffers.values import (
     Closure,
     Const,
     Context,
+    Family,
     Form,
     Named,
     Role,
@@ -85,7 +87,7 @@ def _allocate(call: PrimitiveCall) -> Value:
     buffer.allocation = arguments.call
     machine.record(Discard(*machine.stamp(call.span), buffer))
     view = machine.terms.view(buffer, Form.HANDLE)
-    if call.primitive.zero:
+    if call.primitive.zero and not any(number(size) == 0 for size in dimensions(buffer)):
         memory.store(machine, view, memory.Write(Mode.OVERWRITE, None, call.span, is_zero=True))
     return view
 
@@ -144,8 +146,8 @@ def _load(call: PrimitiveCall) -> Value:
     mask = machine.logic.all_of(*map(terms.truth, call.all_at(call.primitive.mask)))
     with machine.only_on(mask):
         if call.target.traits & HOLDS_BUFFER:
-            return memory.load(machine, call.target, call.span)
-    return terms.apply("load", call.target, terms.zero, add=DATA)
+            return terms.apply("loaded", memory.load(machine, call.target, call.span), add=VARYING)
+    return terms.apply("load", call.target, terms.zero, add=DATA | VARYING)
 
 
 def _check(call: PrimitiveCall) -> Value:
@@ -179,11 +181,14 @@ def _fetch(call: PrimitiveCall) -> Value:
     if not any(words.is_word("gradient_name", text) for text in (name, *marks)):
         return _measure(call)
     label = f"{name}@GRAD" if marks else name
+    if call.primitive.form:
+        return Family(HOLDS_BUFFER, label, "gradients", label, call.span)
     buffer = machine.runtime.output("", name, label, call.span)
+    machine.record(Fetch(*machine.stamp(call.span), buffer))
     handle = machine.runtime.handle(buffer)
     if call.primitive.operator == "test":
         return machine.terms.boolean(machine.terms.truth(handle))
-    return machine.terms.items((handle,), ordered=False) if call.primitive.form else handle
+    return handle
 
 
 def _launch(call: PrimitiveCall) -> Value:
@@ -257,6 +262,7 @@ EFFECTS: dict[str, Callable[[PrimitiveCall], Value]] = {
     "item": _item,
     "zero": lambda call: call.machine.terms.zero,
     "one": lambda call: call.machine.terms.one,
+    "uninitialised": lambda call: UNINITIALISED,
     "undefined": lambda call: call.machine.terms.none,
     "other-memory": lambda call: call.machine.terms.apply("data", _measure(call), add=MEMORY),
     "log": lambda call: STREAM,

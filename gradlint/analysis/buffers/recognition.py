@@ -39,6 +39,9 @@ def find_entries(project: Project, source: Source, functions: list[Definition]) 
 def _matches(project: Project, definition: Definition, pattern: EntryPattern) -> bool:
     name = definition.qualified_name
     has_name = re.search(pattern.name, name) is not None
+    if pattern.named_by and not definition.owner:
+        call = rf"{pattern.named_by}\([^()]*(?<![=\w])\b{re.escape(definition.name)}\b"
+        has_name = re.search(call.encode(), definition.source.data) is not None
     if not (has_name or pattern.registered) or not re.search(pattern.header, definition.header):
         return False
     if pattern.registered and definition.name in project.cpp.backward_names:

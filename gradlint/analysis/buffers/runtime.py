@@ -6,7 +6,7 @@ from gradlint.analysis.buffers.events import Frame
 from gradlint.analysis.buffers.logic import FALSE, TRUE
 from gradlint.analysis.buffers.terms import Terms
 from gradlint.analysis.buffers.values import Buffer, Family, Form, Request, Role, Value
-from gradlint.analysis.buffers.vocabulary import Contract
+from gradlint.analysis.buffers.vocabulary import Vocabulary
 from gradlint.source import Span
 
 Key = int | str | None
@@ -19,14 +19,18 @@ _READ_ONLY_ROLES = {"incoming": Role.INCOMING, "saved": Role.SAVED, "input": Rol
 class Runtime:
     """Buffers and requests come into being when the code first asks for them."""
 
-    def __init__(self, terms: Terms, contract: Contract, entry: Frame) -> None:
+    def __init__(self, terms: Terms, vocabulary: Vocabulary, entry: Frame) -> None:
         self._terms = terms
-        self._contract = contract
+        self._words = vocabulary
+        self._contract = vocabulary.contract
         self._entry = entry
         self.requests: dict[tuple[str, Key], Request] = {}
         self.buffers: dict[tuple[str, Key], Buffer] = {}
         self.families: list[Family] = []
         self.request_values: dict[str, Value] = {}  # by kind: how the code spells it
+        self.in_place_outputs: set[Key] = set()  # those that may share an input's memory
+        # Whether the output at "any place" may stand for one that the code also names.
+        self.has_computed_index = False
         # Each subscript of the lists, for repairs.
         self.subscripts: list[tuple[Family, Key, Span]] = []
 
@@ -41,12 +45,19 @@ class Runtime:
             adding = FALSE if "add" not in kinds else TRUE
             if "add" in kinds and "write" in kinds:
                 adding = terms.variable("request")
-            self.requests[group, key] = Request(wanted, terms.logic.both(wanted, adding))
+            in_place = terms.variable("request") if key in self.in_place_outputs else FALSE
+            self.requests[group, key] = Request(
+                wanted,
+                terms.logic.both(wanted, adding),
+                terms.logic.all_of(wanted, terms.logic.negate(adding), in_place),
+            )
         return self.requests[group, key]
 
     def output(self, group: str, key: Key, name: str, span: Span) -> Buffer:
         if (group, key) not in self.buffers:
-            request = self.request(group, key)
+            request = (
+                Request() if self._words.is_word("mandatory", name) else self.request(group, key)
+            )
             self.buffers[group, key] = Buffer(
                 name, Role.OUTPUT, span, self._entry, request, group, key
             )
@@ -67,6 +78,10 @@ class Runtime:
             )
         return self._terms.view(self.buffers[role, key], Form.HANDLE)
 
+    def length(self, group: str) -> Value:
+        """That of a group's list of gradients, and so of its lists of requests."""
+        return self._terms.apply("length", self._terms.const(group))
+
     def member_buffer(self, family: Family, key: Key) -> Buffer:
         return self.output(family.group, key, _subscripted(family, key), family.span)
 
@@ -84,7 +99,8 @@ class Runtime:
             return terms.boolean(request.wanted)
         paths = {
             "null": logic.negate(request.wanted),
-            "write": logic.without(request.wanted, request.adding),
+            "write": logic.without(request.wanted, logic.either(request.adding, request.in_place)),
+            "in_place": request.in_place,
             "add": request.adding,
         }
         return terms.choice((paths[kind], value) for kind, value in self.request_values.items())

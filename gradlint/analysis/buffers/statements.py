@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from gradlint import ir
 from gradlint.analysis.buffers import assignment, memory, names, operators
@@ -11,7 +11,7 @@ from gradlint.analysis.buffers.events import Exit
 from gradlint.analysis.buffers.expressions import test
 from gradlint.analysis.buffers.logic import FALSE, Formula
 from gradlint.analysis.buffers.machine import Arguments, Jumps, Machine
-from gradlint.analysis.buffers.syntax import is_macro_name
+from gradlint.analysis.buffers.syntax import enumerates_cases, is_macro_name, is_preprocessor_test
 from gradlint.analysis.buffers.values import REQUEST, Closure, Items, Named, Scope, Value
 
 
@@ -24,11 +24,11 @@ def inner_scope(machine: Machine) -> Iterator[None]:
     machine.scope = outer
 
 
-def run_on(machine: Machine, paths: Formula, body: ir.Body) -> Formula:
+def run_on(machine: Machine, paths: Formula, body: ir.Body, *, scoped: bool = True) -> Formula:
     """Run a block on these paths, and give those that reach its end."""
     machine.live = paths
     if paths and body:
-        with inner_scope(machine):
+        with inner_scope(machine) if scoped else nullcontext():
             machine.run(body)
     return machine.live
 
@@ -54,9 +54,13 @@ def declare(machine: Machine, node: ir.Declare) -> None:
     else:
         value = _default(machine, node)
     value = assignment.converted(machine, value, declared, node)
-    names.note_type(machine, value, declared)
+    names.note_type(machine, value, declared, replace=True)
     assignment.christen(value, node.name)
-    machine.declare(node.name, value, declared)
+    earlier = machine.scope.cells.get(node.name)
+    if earlier is not None and not machine.logic.both(earlier.born, machine.live):
+        machine.set(earlier, value)  # the arms of an `#if` each declare it
+    else:
+        machine.declare(node.name, value, declared)
 
 
 def _default(machine: Machine, node: ir.Declare) -> Value:
@@ -83,11 +87,17 @@ def type_alias(machine: Machine, node: ir.TypeAlias) -> None:
 
 def branch(machine: Machine, node: ir.If) -> None:
     logic, holds = machine.logic, test(machine, node.condition)
-    entry = machine.live
+    entry, scoped = machine.live, not is_preprocessor_test(node.condition)
+    if (tests := enumerates_cases(node)) and not logic.support[
+        holds
+    ] & machine.terms.variables.request:
+        machine.rule_out(logic.negate(logic.any_of(test(machine, case) for case in tests)))
     with _arm(machine, node.condition, holds):
-        after_then = run_on(machine, logic.both(entry, holds), node.then)
+        after_then = run_on(machine, logic.both(entry, holds), node.then, scoped=scoped)
     with _arm(machine, node.condition, logic.negate(holds)):
-        after_otherwise = run_on(machine, logic.without(entry, holds), node.otherwise)
+        after_otherwise = run_on(
+            machine, logic.without(entry, holds), node.otherwise, scoped=scoped
+        )
     machine.live = logic.either(after_then, after_otherwise)
 
 
@@ -142,7 +152,7 @@ def leave(machine: Machine, node: ir.Return) -> None:
         machine.frame.returns.append((machine.live, value))
     elif machine.in_python:
         machine.frame.returns.append((machine.live, machine.terms.none))
-    machine.record(Exit(*machine.stamp(node.span), machine.condition, value))
+    machine.record(Exit(*machine.stamp(node.span), machine.condition, machine.branch, value))
     machine.live = FALSE
 
 

@@ -53,4 +53,25 @@ def selects_everything(index: ir.Expr) -> bool:
 
 
 def is_macro_name(name: str) -> bool:
-    return len(name) > 3 and name.isupper()
+    return len(name) > 2 and name.isupper()
+
+
+def enumerates_cases(chain: ir.If) -> list[ir.Expr]:
+    """The tests of `if (x == a) ... else if (x == b) ...` with no last `else`: it is a switch."""
+    tests, rest = [chain.condition], chain.otherwise
+    while len(rest) == 1 and isinstance(link := rest[0], ir.If):
+        tests.append(link.condition)
+        rest = link.otherwise
+    if rest or len(tests) < 2:
+        return []
+    equalities = [t for t in tests if isinstance(t, ir.Binary) and t.operator == "=="]
+    subjects = [
+        {ir.dotted_name(t.left) or t.left.span.text, ir.dotted_name(t.right)} for t in equalities
+    ]
+    shared = set.intersection(*subjects) - {None} if len(equalities) == len(tests) else None
+    return tests if shared else []
+
+
+def is_preprocessor_test(condition: ir.Expr) -> bool:
+    name = condition.operand if isinstance(condition, ir.Unary) else condition
+    return isinstance(name, ir.Name) and name.id.startswith("#")

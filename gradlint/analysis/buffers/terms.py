@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar, cast
 
@@ -10,6 +10,7 @@ from gradlint.analysis.buffers.logic import FALSE, TRUE, Formula, Logic
 from gradlint.analysis.buffers.values import (
     DATA,
     HOLDS_BUFFER,
+    READS_BUFFER,
     REQUEST,
     SIZE,
     VARYING,
@@ -37,6 +38,7 @@ from gradlint.source import Source
 Built = TypeVar("Built", bound=Value)
 
 MAX_OPTIONS = 12
+MAX_DECIDING = 4
 
 
 @dataclass(slots=True)
@@ -123,15 +125,28 @@ class Terms:
         if len(merged) <= 1:
             return next(iter(merged), None) or Symbol(0)
         traits = traits_of(merged)
+        support = 0
         for guard in merged.values():
-            traits |= self._traits_of_paths(guard)
-        if len(merged) > MAX_OPTIONS and not traits & HOLDS_BUFFER:
-            return self.apply("one of", *merged, add=traits)
+            support |= logic.support[guard]
+        traits |= self._traits_of_paths(support)
         chosen = tuple((guard, value) for value, guard in merged.items())
+        is_large = len(merged) > MAX_OPTIONS or support.bit_count() > MAX_DECIDING
+        if (
+            is_large
+            and not traits & (HOLDS_BUFFER | READS_BUFFER)
+            and self._is_arithmetic(merged, traits)
+        ):
+            # Which number a long calculation gives on which path is costly and rarely matters.
+            return self._once((Apply, chosen), lambda: Apply(traits, "one of", tuple(merged)))
         return self._once((Choice, chosen), lambda: Choice(traits, chosen))
 
-    def _traits_of_paths(self, guard: Formula) -> int:
-        support, variables = self.logic.support[guard], self.variables
+    def _is_arithmetic(self, values: Collection[Value], traits: int) -> bool:
+        if all(isinstance(value, Const) for value in values):
+            return len(values) > 2 and (not traits & REQUEST or len(values) > MAX_OPTIONS)
+        return all(isinstance(v, Apply | Counter | Symbol) or number(v) is not None for v in values)
+
+    def _traits_of_paths(self, support: int) -> int:
+        variables = self.variables
         return (
             (REQUEST if support & variables.request else 0)
             | (VARYING if support & variables.varying else 0)
@@ -248,6 +263,18 @@ class Terms:
         pairs = ((number(c), paths) for c, paths in self._equalities.get(value, {}).items())
         return [(constant, paths) for constant, paths in pairs if constant is not None]
 
+    def exceeds(self, value: Value, least: int) -> Formula:
+        """The paths whose tests of a value agree with its being more than `least`."""
+        against = [paths for constant, paths in self.known_values(value) if constant <= least]
+        for test, holds in self._atoms.items():
+            if isinstance(test, Apply) and test.head == "<" and value in test.operands:
+                low, high = map(number, test.operands)
+                if low is not None and low <= least:
+                    against.append(self.logic.negate(holds))
+                elif high is not None and high <= least + 1:
+                    against.append(holds)
+        return self.logic.negate(self.logic.any_of(against))
+
     def less(self, left: Value, right: Value) -> Formula:
         if isinstance(left, Choice):
             return self.where(left, lambda option: self.less(option, right))
@@ -268,7 +295,10 @@ class Terms:
             return self._range_test(test, left, right, inside=high != 0)
         if _is_index(right) and not _is_index(left):
             return self._range_test(test, right, left, inside=False)
-        return self._atom(test)
+        is_valid_index = left.traits & DATA and right.traits & (SIZE | DATA | VARYING) == SIZE
+        return self._atom(
+            test, *(("in_range",) if is_valid_index and left.traits & VARYING else ())
+        )
 
     def _range_test(self, test: Value, index: Value, bound: Value, *, inside: bool) -> Formula:
         self.note_bound(bound)

@@ -57,6 +57,7 @@ class Request:
 
     wanted: Formula = TRUE
     adding: Formula = FALSE
+    in_place: Formula = FALSE  # written, into the memory of an input
     name: str = ""
 
 
@@ -253,3 +254,9 @@ def parts(value: Value, trait: int = 0) -> Iterator[Value]:
             pending.extend(part.items)
         elif isinstance(part, Counter):
             pending.extend(filter(None, (part.start, part.bound)))
+
+
+def dimensions(buffer: Buffer) -> list[Value]:
+    """What an allocation was sized by: numbers, or a tensor that it is like."""
+    sizes = [size.operands[0] for size in buffer.shape if isinstance(size, Apply)]
+    return [item for size in sizes for item in (size.items if isinstance(size, Items) else (size,))]

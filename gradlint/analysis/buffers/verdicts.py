@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from gradlint.analysis.buffers.entries import count_outputs, run_entry
 from gradlint.analysis.buffers.events import Access, Escape, Fetch, Store
-from gradlint.analysis.buffers.faults import Fault
+from gradlint.analysis.buffers.faults import Faults, Kind
 from gradlint.analysis.buffers.flow import find_uses
 from gradlint.analysis.buffers.gradient import Gradient
 from gradlint.analysis.buffers.interpreter import Interpreter
@@ -26,7 +26,7 @@ from gradlint.diagnostics import Coverage, Status, Verdict
 from gradlint.outline import UnreadableError
 
 
-def check_entry(subject: Subject, entry: Entry) -> list[Fault]:
+def check_entry(subject: Subject, entry: Entry) -> Faults:
     definition = entry.definition
     machine = Interpreter(
         subject.project, vocabulary_of(entry.framework, subject.vocabulary), definition
@@ -44,7 +44,7 @@ def check_entry(subject: Subject, entry: Entry) -> list[Fault]:
             _judge(tensor)
     except BudgetError as error:
         cover(Verdict("all", Status.UNKNOWN, f"the analysis budget: {error}"))
-        return []
+        return Faults()
     except UnreadableError:
         cover(Verdict("all", Status.UNKNOWN, "code that did not parse"), lowered=False)
         raise
@@ -52,17 +52,33 @@ def check_entry(subject: Subject, entry: Entry) -> list[Fault]:
     cover(
         *verdicts, *_results_from_outside(machine, entry, result), lowered=not machine.met_unparsed
     )
-    return [fault for tensor in tensors for fault in tensor.faults]
+    faults = Faults()
+    for tensor in tensors:
+        for fault in tensor.faults:
+            faults.add(fault)
+    return faults
 
 
 def _judge(tensor: Gradient) -> None:
     if not tensor.buffer.is_written_here:
         judge_mutation(tensor)
         return
+    runtime, buffer = tensor.machine.runtime, tensor.buffer
+    names_others = sum(group == buffer.group for group, _ in runtime.requests) > 1
+    if (
+        buffer.role is Role.OUTPUT
+        and buffer.key is None
+        and names_others
+        and runtime.has_computed_index
+    ):
+        tensor.doubt("a computed index")
+        return
     explained = judge_requests(tensor)
+    if any(fault.kind is Kind.WRONG_REQUEST for fault in tensor.faults):
+        return
     judge_contents(tensor)
     judge_unwritten(tensor, explained)
-    if not tensor.touched and not tensor.faults:
+    if not tensor.touched and not tensor.faults and tensor.possible(tensor.request.wanted):
         tensor.doubt("no write to it was found")
 
 
@@ -93,6 +109,11 @@ def _tensors(machine: Machine, entry: Entry, result: Value) -> Iterator[Gradient
 
 def _is_gradient(machine: Machine, buffer: Buffer, events: list[Access]) -> bool:
     """An object that owns data too is a gradient only if the code gets at that side of it."""
+    is_named = any(
+        group == buffer.group and key is not None for group, key in machine.runtime.buffers
+    )
+    if buffer.role is Role.OUTPUT and buffer.key is None and is_named:
+        return any(isinstance(event, Store) for event in events)
     if buffer.role is not Role.OUTPUT or machine.vocabulary.contract.output_form != "owner":
         return True
     return any(isinstance(e, Store) or (isinstance(e, Fetch) and e.allocates) for e in events) or (
@@ -103,7 +124,7 @@ def _is_gradient(machine: Machine, buffer: Buffer, events: list[Access]) -> bool
 def _checked_count(machine: Machine, group: str) -> int:
     """The number of outputs, if the function insists on one."""
     terms = machine.terms
-    length = terms.apply("length", terms.const(group or "outputs"))
+    length = machine.runtime.length(group)
     if length not in terms.tested.values():
         return 0
     paths = Paths(machine)

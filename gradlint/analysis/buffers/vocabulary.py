@@ -31,6 +31,7 @@ class Primitive:
     adding: Position | None = None
     offset: tuple[Position, ...] = ()
     mask: tuple[Position, ...] = ()
+    end: Position | None = None  # a pointer past the target, which is not read
     discards: Position | None = None
     form: str = ""
     operator: str = ""
@@ -64,6 +65,7 @@ class EntryPattern:
     parameters: tuple[ParameterRole, ...] = ()
     members: tuple[ParameterRole, ...] = ()
     registered: bool = False  # a registration as a backward operator stands in for the name
+    named_by: str = ""  # a call in the same file that makes any function an entry point
     unless_called: str = ""  # in the "file" or the "project": then it is another's helper
     count_from: str = ""
     returns_gradients: bool = False
