@@ -98,6 +98,22 @@ FAULTS = {
     "withheld": (captured("if (!ctx->x_on) return Ok();" + SET_X + SET_W), "GL203", "stay empty"),
     "never set": (captured(SET_X), "GL203", "never set"),
     "cut": (captured("in_grads->resize(1);" + SET_X), "GL501", "at least 2 inputs"),
+    "cut below the builder's inputs": (
+        captured("in_grads->resize(1); in_grads->at(0) = f();", "")
+        + 'REGISTER_OP_EXPR_GRAD_FUNCTION("pick", Op);'
+        + 'void f() { op = OpBuilder("pick").Input("x").Input("label").Output("y").Build(); }',
+        "GL501",
+        "at least 2 inputs",
+    ),
+    "count known from a check": (
+        captured(
+            "CHECK_EQ_OR_RETURN(ctx->k, out_grads.size());"
+            "for (int i = 0; i < ctx->k; ++i) in_grads->at(i) = f();",
+            ALL,
+        ),
+        "GL203",
+        "no gradient",
+    ),
     "past the size": (captured("in_grads->resize(1);" + SET_X + SET_W), "GL501", "only 1 slot"),
     "not saved": (
         captured(
@@ -122,6 +138,7 @@ CORRECT = {
     ),
     "defined by a callee": masked("if (output_mask[0]) f(g, a, b); else f(g, b);"),
     "flags": captured("in_grads->resize(2);" + SET_X + SET_W),
+    "pointer to a slot": captured(SET_X + "if (ctx->w_on) *JUST(VectorAt(in_grads, 1)) = f();"),
     "label": captured("in_grads->resize(2); in_grads->at(0) = f();", "f(inputs.at(1));"),
     "loop": captured(EACH + "if (ctx->on[i]) in_grads->at(i) = f();", ALL),
     "rejected": captured(SET_X, FLAGS + "CHECK_OR_RETURN(!ctx->w_on) << Error::RuntimeError();"),

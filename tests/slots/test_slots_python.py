@@ -224,6 +224,9 @@ CORRECT = {
         rest="Op.apply(a, b)\nOp.apply(a, b, c)",
     ),
     "unknown length": function("return (g, *native(g))", inputs=THREE),
+    "runaway numbers": function(
+        "n = 3\nfor _ in range(100):\n    n = n * n\nreturn (g,) * 99 * 99 * 99 * 99 * 99 * n"
+    ),
     "unknown result": function("return native(g)"),
     "list built in a loop": function("r = []\nfor t in ctx.all:\n    r.append(t)\nreturn tuple(r)"),
     "list filled by a helper": function("r = [g]\nfill(r)\nreturn tuple(r)"),
@@ -231,6 +234,9 @@ CORRECT = {
     "placeholder": function("return None"),
     "None when nothing is wanted": function(f"if {NEEDS}[0]:\n    return g, None\nreturn None"),
     "template": function("a, b = ctx.saved_tensors\nreturn g * 2", inputs="cls, ctx, x, w"),
+    "stale annotation": function(TWO, "return native(x)", grads="g, h").replace(
+        "x, w):", "x, w) -> torch.Tensor:"
+    ),
     "any outputs": function(TWO, "return x, w", grads="g, *rest"),
     "inference outputs": function(
         TWO, "if w:\n    assert torch.is_inference_mode_enabled()\n    return x, w\nreturn x * w"

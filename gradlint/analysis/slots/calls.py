@@ -135,7 +135,10 @@ class Calls(Expressions):
         if symbol is None or len(node.arguments) < 1 + bool(symbol):
             return None
         if symbol:
-            holds = self.compare(symbol, *map(self.number, node.arguments[:2]))
+            left, right = map(self.number, node.arguments[:2])
+            if symbol == "==" and (self._learn(left, right) or self._learn(right, left)):
+                return certain(Opaque())
+            holds = self.compare(symbol, left, right)
         else:
             holds = self.condition(node.arguments[0])
         fails = self.logic.negate(holds)
@@ -144,6 +147,13 @@ class Calls(Expressions):
         else:
             self.reject(fails)
         return certain(Opaque())
+
+    def _learn(self, unknown: Value, number: Value) -> bool:
+        leaf = only(unknown)
+        if not isinstance(leaf, Opaque) or any(integer(each) is None for each in number):
+            return False
+        self.learned[leaf] = self.select(self.path, number, unknown)
+        return True
 
     def _primitive(self, node: ir.Call) -> Value | None:
         name, arguments = simple_name(node.function), node.arguments

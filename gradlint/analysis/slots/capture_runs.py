@@ -24,6 +24,7 @@ from gradlint.analysis.slots.values import (
 )
 from gradlint.analysis.slots.vocabulary import Vocabulary
 from gradlint.index.project import Project
+from gradlint.source import Language
 
 # Operators with any number of inputs are tried with up to this many more than the code mentions.
 _SPARE_INPUTS = 3
@@ -43,8 +44,22 @@ class CapturePair:
 
     def runs(self) -> Iterator[CaptureRun]:
         fields, largest = self.initial_fields(), self.largest_count()
-        for count in range(1, largest + 1):
+        least = self.least_inputs()
+        for count in range(least, max(largest, least) + 1):
             yield CaptureRun(self, count, fields, largest, {})
+
+    def least_inputs(self) -> int:
+        """The fewest inputs that any builder gives to an operator which this class serves."""
+        words = self.vocabulary.captures
+        registration = rf'{words["registration"]}\(\s*"(\w+)",\s*{re.escape(self.owner)}\b'
+        counts = []
+        for name in re.findall(registration.encode(), self.apply.span.source.data):
+            chain = re.compile(rb'%b\("%b"[^;]*' % (words["builder"].encode(), name))
+            sources = self.project.mentioning(name.decode(), Language.CPP)
+            chains = [text for source in sources for text in chain.findall(source.data)]
+            single = rb'\.%b\("\w+"\)' % words["input"].encode()
+            counts += [len(re.findall(single, text.partition(b"Build()")[0])) for text in chains]
+        return min(max(min(counts, default=1), 1), _INPUT_LIMIT)
 
     def largest_count(self) -> int:
         numbers = [

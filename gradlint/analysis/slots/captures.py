@@ -91,7 +91,7 @@ class _Lists:
             f"but the operator has at least {counted(run.count, 'input')}",
             Step(resizes[-1].span, "the engine reads one slot for each input"),
             "keep a slot for every input, also for those that have no gradient",
-            [Step(self.pair.capture.span, f"needs at least {counted(run.count, 'input')}")],
+            [Step(self.pair.capture.span, f"gets at least {counted(run.count, 'input')}")],
         )
 
     def _overrun(self) -> Diagnostic | None:

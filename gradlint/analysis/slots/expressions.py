@@ -40,6 +40,7 @@ _ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     "|": operator.or_,
     "<": operator.lt,
 }
+_NUMBER_LIMIT = 1 << 32
 _NEGATIONS = {"!=": "==", "is not": "is", "not in": "in", ">=": "<", "<=": ">"}
 _COMPARISONS = {*_NEGATIONS, *_NEGATIONS.values()}
 
@@ -57,17 +58,20 @@ class Expressions(Sequences, ABC):
         if node is None:
             return certain(NONE)
         if isinstance(node, ir.Call):
-            return self.call(node)
-        return _FORMS.get(type(node), Expressions.skip)(self, node)
+            value = self.call(node)
+        else:
+            value = _FORMS.get(type(node), Expressions.skip)(self, node)
+        if self.learned and (leaf := only(value)) in self.learned:
+            return self.under(self.learned[leaf], self.live)
+        return value
 
     def condition(self, node: ir.Expr) -> Guard:
         return self.truth(self.evaluate(node))
 
     def skip(self, node: ir.Node, names: Iterable[str] = ()) -> Value:
         """Code that is not followed may use and change whatever it names."""
-        found = {part.id for part in ir.walk(node) if isinstance(part, ir.Name)}
         operands = []
-        for name in sorted(found.union(names) & self.frame.names.keys()):
+        for name in sorted(_names_in(node).union(names) & self.frame.names.keys()):
             operands.append(self.under(self.frame.names[name], self.live))
             self.hand_over(operands[-1], "code that is not followed", node.span)
             if self.is_cpp or isinstance(node, ir.Function):
@@ -208,13 +212,14 @@ class Expressions(Sequences, ABC):
         if symbol == "*" and isinstance(right, Items):
             left, right = right, left
         first, second = integer(left), integer(right)
-        if second is not None:
+        if second is not None and max(abs(first or 0), abs(second)) < _NUMBER_LIMIT:
             if first is not None and symbol in _ARITHMETIC and (second or symbol not in "//%"):
                 return certain(Constant(_ARITHMETIC[symbol](first, second)))
             if isinstance(left, Cursor) and symbol == "+":
                 return certain(replace(left, position=left.position + second))
-            if isinstance(left, Items) and left.exact and symbol == "*" and second <= LENGTH_LIMIT:
-                return certain(left.with_items(left.items * second))
+            if isinstance(left, Items) and left.exact and symbol == "*":
+                fits = len(left.items) * second <= LENGTH_LIMIT
+                return certain(left.with_items(left.items * second) if fits else Opaque())
         return self.opaque(symbol, certain(left), certain(right))
 
     def _conditional(self, node: ir.Conditional) -> Value:
@@ -299,6 +304,9 @@ class Expressions(Sequences, ABC):
                 self._store(target, value)
 
     def _store(self, target: ir.Expr, value: Value) -> None:
+        if isinstance(target, ir.Unary) and target.operator == "deref":
+            pointee = self.unwrapped(target.operand)
+            target = pointee if self.element(pointee) else target
         target = self.unwrapped(target)
         if element := self.element(target):
             container, index = element
@@ -310,6 +318,8 @@ class Expressions(Sequences, ABC):
                 return
         else:
             base = self.evaluate(target)
+            if any(GRADIENTS in self.frame.names.get(name, ()) for name in _names_in(target)):
+                base = certain(GRADIENTS)
         for part in (base, value):
             self.hand_over(part, f"the store to {target.span.excerpt(30)}", target.span)
 
@@ -338,6 +348,10 @@ class Expressions(Sequences, ABC):
 
     def meaning(self, node: ir.Call) -> str:
         return self.vocabulary.calls.get(simple_name(node.function), "")
+
+
+def _names_in(node: ir.Node) -> set[str]:
+    return {part.id for part in ir.walk(node) if isinstance(part, ir.Name)}
 
 
 def _gives_one_value(left: Value, right: Value) -> bool:

@@ -142,14 +142,14 @@ class Run:
         return results
 
     def _is_one_value(self, leaf: Leaf, written: ir.Expr | None, function: ir.Function) -> bool:
-        returns = function.returns.simple_name if function.returns else ""
+        """Python's annotations are no evidence: nothing keeps them true."""
         if self.is_cpp:
-            return returns in self.vocabulary.tensor_types
-        is_declared = returns in self.vocabulary.tensor_types and function is not self.backward
-        if isinstance(written, ir.Name) and function is self.backward:
-            is_declared = self._names_one_gradient(written)
-        is_list = isinstance(leaf, Items) and leaf.is_list
-        return leaf == NONE or is_list or is_declared or is_tensor(certain(leaf))
+            kind = function.returns
+            return kind is not None and kind.simple_name in self.vocabulary.tensor_types
+        if leaf == NONE or is_tensor(certain(leaf)) or (isinstance(leaf, Items) and leaf.is_list):
+            return True
+        is_result = function is self.backward
+        return is_result and isinstance(written, ir.Name) and self._names_one_gradient(written)
 
     def _names_one_gradient(self, name: ir.Name) -> bool:
         """`grad_x` does, but `grad_input` and `grad_args` are also common names for all of them."""

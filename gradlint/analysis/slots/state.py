@@ -134,6 +134,8 @@ class State(Values):
         self.frames: list[Frame] = []
         self.heap: dict[str, Value] = {SAVED: certain(Items((), Role.SAVED))}
         self.in_backward = False
+        # Unknown values that a check has shown to equal a number.
+        self.learned: dict[Leaf | None, Value] = {}
         # The sequence and position of each expression that picked an item.
         self.picks: dict[ir.Expr, list[tuple[Items, int]]] = {}
         # The expression that picked each input last.
