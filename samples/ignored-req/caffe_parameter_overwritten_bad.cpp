@@ -1,0 +1,15 @@
+// The solver clears parameter diffs itself, and sums several passes into them.
+// The shape of https://github.com/BVLC/caffe/commit/8e455850bf398dd16dffa5e7591480d013b8e573
+template <typename Dtype>
+void ShiftLayer<Dtype>::Backward_cpu(const vector<Blob<Dtype>*>& top,
+    const vector<bool>& propagate_down, const vector<Blob<Dtype>*>& bottom) {
+  const Dtype* top_diff = top[0]->cpu_diff();
+  if (this->param_propagate_down_[0]) {
+    Dtype* shift_diff = this->blobs_[0]->mutable_cpu_diff();
+    caffe_set(width_, Dtype(0), shift_diff);  // expect: GL202
+    for (int n = 0; n < top[0]->num(); ++n) {
+      caffe_axpy(width_, Dtype(1), top_diff + n * width_, shift_diff);
+    }
+  }
+  if (propagate_down[0]) caffe_copy(bottom[0]->count(), top_diff, bottom[0]->mutable_cpu_diff());
+}

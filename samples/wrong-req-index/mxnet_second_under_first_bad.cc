@@ -1,0 +1,11 @@
+// The right-hand gradient follows the left-hand request.
+// The shape of https://github.com/apache/mxnet/commit/3f75c41fb3cd176089bfd06ab76a0e04723cefe0
+template <typename xpu>
+void ContrastBackward(const nnvm::NodeAttrs& attrs, const OpContext& ctx,
+                      const std::vector<TBlob>& inputs, const std::vector<OpReqType>& req,
+                      const std::vector<TBlob>& outputs) {
+  Stream<xpu>* s = ctx.get_stream<xpu>();
+  Tensor<xpu, 1, float> grad = inputs[0].FlatTo1D<xpu, float>(s);
+  Assign(outputs[0].FlatTo1D<xpu, float>(s), req[0], grad * 0.5f);
+  Assign(outputs[1].FlatTo1D<xpu, float>(s), req[0], grad * -0.5f);  // expect: GL203
+}
