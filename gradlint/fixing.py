@@ -24,7 +24,6 @@ Contents = Mapping[Path, bytes]
 
 # One repair can uncover, or overlap, another.
 _MOST_PASSES = 10
-_DOES_NOT_PARSE = "the repaired code would not parse"
 
 
 @dataclass(frozen=True)
@@ -157,7 +156,7 @@ def _require_parsing(before: Source, after: Source) -> None:
         one.extent.text != other.extent.text and unparsed(other) > unparsed(one)
         for one, other in zip(old, new, strict=True)
     ):
-        raise _RejectedError(_DOES_NOT_PARSE)
+        raise _RejectedError("the repaired code would not parse")
 
 
 def _new_text(source: Source, replacement: Replacement) -> str:
@@ -177,7 +176,7 @@ def _verify(old: Report, new: Report, repaired: Sequence[Finding]) -> None:
         return Counter((finding.path, finding.function, finding.rule) for finding in findings)
 
     if gaps(new) - gaps(old):
-        raise _RejectedError(_DOES_NOT_PARSE)
+        raise _RejectedError("the repaired code could not be checked")
     allowed, left = faults(old.findings) - faults(repaired), faults(new.findings)
     if any(left[fault] > allowed[fault] for fault in faults(repaired)):
         raise _RejectedError("the repaired code would still have the finding")

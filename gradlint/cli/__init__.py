@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -33,6 +35,7 @@ def gradlint() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    atexit.register(gc.freeze)  # a last collection of all the syntax trees would take seconds
     # Python's own answer to SIGTERM skips the clean-up that stops the workers.
     previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit(ExitStatus.TERMINATED))
     try:

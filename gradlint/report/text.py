@@ -74,10 +74,11 @@ def _finding(finding: Finding) -> Iterator[Piece]:
     margin = " " * (max(len(str(label.place.line)) for label in labels) + 1)
     for path in dict.fromkeys(label.place.path for label in labels):
         in_file = [label for label in labels if label.place.path == path]
+        in_file.sort(key=lambda label: label.place.line)
         is_primary = path == finding.path
         function = f", in {printable(finding.function)}" if is_primary and finding.function else ""
         yield f"{margin}{'-->' if is_primary else ':::'} ", _FRAME
-        yield f"{position(in_file[0].place)}{function}\n", ""
+        yield f"{position(finding if is_primary else in_file[0].place)}{function}\n", ""
         yield from _excerpt(in_file, margin)
     remarks = {"help": finding.help}
     if finding.confidence is not Confidence.HIGH:
@@ -91,8 +92,7 @@ def _finding(finding: Finding) -> Iterator[Piece]:
 def _excerpt(labels: list[_Label], margin: str) -> Iterator[Piece]:
     yield f"{margin} |\n", _FRAME
     previous = None
-    in_order = sorted(labels, key=lambda label: label.place.line)
-    for (line, start), group in groupby(in_order, lambda x: (x.place.line, _window(x.place))):
+    for (line, start), group in groupby(labels, lambda x: (x.place.line, _window(x.place))):
         if previous is not None and line > previous + 1:
             yield " ...\n", _FRAME
         previous, on_line = line, list(group)
