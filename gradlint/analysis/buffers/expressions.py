@@ -142,7 +142,10 @@ def _sublist(machine: Machine, base: Items | Family, bounds: ir.Slice) -> Value:
 def slice_bounds(machine: Machine, node: ir.Slice) -> Value:
     bounds = (node.lower, node.upper, node.step)
     terms = machine.terms
-    return terms.apply(":", *(machine.evaluate(b) if b else terms.none for b in bounds))
+    return terms.apply(
+        ":",
+        *(memory.load(machine, machine.evaluate(b), b.span) if b else terms.none for b in bounds),
+    )
 
 
 def unary(machine: Machine, node: ir.Unary) -> Value:

@@ -84,13 +84,18 @@ class Fault:
 class Faults:
     """One cause gives one fault: gradients that fail at the same place share it."""
 
-    _found: dict[tuple[Kind, object, tuple[int, int]], Fault] = field(default_factory=dict)
+    _found: dict[tuple[Kind, object, object], Fault] = field(default_factory=dict)
 
     def add(self, fault: Fault, *, is_new_caller: bool = False) -> None:
-        key = (fault.kind, fault.span.source, fault.span.offsets)
+        where: object = fault.span.offsets
+        if fault.kind is Kind.REJECTS_REQUEST:  # a run of checks states one limit
+            where = (fault.function, fault.detail)
+        key = (fault.kind, fault.span.source, where)
         if (known := self._found.get(key)) is not None:
             places = {(step.span.source, step.span.offsets) for step in known.steps}
-            more = [s for s in fault.steps if (s.span.source, s.span.offsets) not in places]
+            places.add((known.span.source, known.span.offsets))
+            steps = (Step(fault.span, f"likewise for {fault.subject}"), *fault.steps)
+            more = [s for s in steps if (s.span.source, s.span.offsets) not in places]
             names = () if is_new_caller else fault.gradients
             fault = replace(
                 known,

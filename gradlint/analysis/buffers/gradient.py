@@ -29,6 +29,8 @@ class Gradient:
     events: list[Access]
     used: Formula = TRUE  # the paths on which its contents reach backward's result
     is_scratch: bool = False  # only parts of it may be read
+    is_in_helper: bool = False  # the function may return to other backward code
+    is_returned: bool = False
     is_counted: bool = False  # the operator is known to have this output
     faults: list[Fault] = field(default_factory=list)
     doubts: list[tuple[str, Span | None]] = field(default_factory=list)

@@ -12,7 +12,7 @@ from gradlint.analysis.buffers.faults import Kind
 from gradlint.analysis.buffers.gradient import Gradient
 from gradlint.analysis.buffers.logic import FALSE, Formula
 from gradlint.analysis.buffers.terms import number
-from gradlint.analysis.buffers.values import Apply, Role
+from gradlint.analysis.buffers.values import VARYING, Apply, Counter, Role, Value, parts
 from gradlint.diagnostics import Confidence, Edit, Fix
 
 _DEEDS = {
@@ -156,8 +156,15 @@ def _gap_kind(gradient: Gradient, store: Store, extents: dict[Store, Extent]) ->
         return None
     together = logic.any_of(other.guard for other in extents if other.launch is store.launch)
     deciding = logic.support[gradient.paths.ordinary(together)]
-    is_skipped = deciding & variables.data and extent is Extent.WHOLE
+    # A test of something that the index does not depend on picks the thread that stores.
+    own = _counters(store.offset)
+    tests = gradient.paths.tests_of(deciding & variables.data)
+    is_skipped = extent is Extent.WHOLE and any(_counters(test) <= own for test in tests)
     return Kind.CONDITIONAL_STORE if is_skipped or deciding & variables.shifted else None
+
+
+def _counters(value: Value) -> set[Value]:
+    return {part for part in parts(value, VARYING) if isinstance(part, Counter)}
 
 
 def _may_fill(other: Store, store: Store, kinds: dict[Store, Kind | None]) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from gradlint import ir
 from gradlint.analysis.buffers import trails
-from gradlint.analysis.buffers.events import Declaration, Event, Resize, Store
+from gradlint.analysis.buffers.events import Declaration, Escape, Event, Resize, Store
 from gradlint.analysis.buffers.faults import Kind
 from gradlint.analysis.buffers.gradient import Gradient
 from gradlint.analysis.buffers.values import Role
@@ -20,6 +20,8 @@ _KINDS = {
 
 def judge_mutation(tensor: Gradient) -> None:
     changes = [event for event in tensor.events if isinstance(event, Store | Resize)]
+    if not changes and tensor.is_returned and tensor.buffer.role is not Role.INPUT:
+        _judge_handover(tensor)
     if tensor.buffer.role is Role.INPUT:
         changes = [change for change in changes if _in_kernel(change) and _must_stay(tensor)]
     for change, _ in tensor.certain((event, tensor.anywhere([event])) for event in changes)[:1]:
@@ -36,6 +38,20 @@ def judge_mutation(tensor: Gradient) -> None:
             if tensor.buffer.role is Role.INCOMING
             else Confidence.MEDIUM,
             is_minor=in_kernel or tensor.buffer.role is not Role.INCOMING,
+        )
+
+
+def _judge_handover(tensor: Gradient) -> None:
+    """A tensor that is given to native backward code and then returned has been overwritten."""
+    words = tensor.machine.vocabulary
+    escapes = [e for e in tensor.of(Escape) if words.occurs("computes_gradient", e.cause)]
+    for escape, _ in tensor.certain((e, tensor.anywhere([e])) for e in escapes)[:1]:
+        tensor.report(
+            _KINDS[tensor.buffer.role],
+            trails.innermost(escape),
+            [(escape, "handed over here, and then returned as the result")],
+            confidence=Confidence.MEDIUM,
+            is_minor=True,
         )
 
 

@@ -30,7 +30,9 @@ def judge_requests(gradient: Gradient) -> Formula:
 
 def _judge_null(gradient: Gradient) -> None:
     logic, paths = gradient.logic, gradient.paths
-    uses = [(use, gradient.anywhere([use])) for use in gradient.of(NullUse)]
+    uses = [(use, gradient.anywhere([use])) for use in gradient.of(NullUse) if _is_plain(use)]
+    if gradient.is_scratch:
+        return
     if not any(logic.support[use.null] & paths.variables.request for use, _ in uses):
         # Another condition may say the same as the one that made it null.
         deciding = sum({logic.support[use.null] for use, _ in uses[:1]})
@@ -38,8 +40,8 @@ def _judge_null(gradient: Gradient) -> None:
         uses = [(use, paths.not_empty(logic.both(where, always))) for use, where in uses]
     uses = [(use, logic.for_all(paths.variables.undecided, where)) for use, where in uses]
     for use, where in uses:
-        if found := gradient.possible(where, use.time):
-            _report_null(gradient, use, found)
+        if gradient.possible(where, use.time):
+            _report_null(gradient, use)
             return
     for escape in gradient.of(Escape):
         is_null = logic.without(gradient.anywhere([escape]), gradient.request.wanted)
@@ -47,24 +49,17 @@ def _judge_null(gradient: Gradient) -> None:
             gradient.doubt(escape.cause, escape.span)
 
 
-def _report_null(gradient: Gradient, use: NullUse, where: Formula) -> None:
-    words, logic = gradient.machine.vocabulary, gradient.logic
-    # A layer's scale and bias are nearly always frozen together.
-    partners = [
-        other.request.wanted
-        for other in gradient.machine.runtime.buffers.values()
-        if other is not gradient.buffer and words.is_word("affine", other.name)
-    ]
-    is_paired = words.is_word("affine", gradient.name) and not logic.without(
-        where, logic.any_of(partners)
-    )
+def _is_plain(use: NullUse) -> bool:
+    """A Triton kernel is compiled for its flags, which need not be tied to its pointers here."""
+    return "jit" not in use.frame.definition.header
+
+
+def _report_null(gradient: Gradient, use: NullUse) -> None:
     allocated = gradient.of(Discard)
     site = trails.in_common(use, allocated[0]) if allocated else trails.innermost(use)
     deeds: list[tuple[Event, str]] = [(use, "used here")]
     deeds += [(allocation, "allocated only on some paths") for allocation in allocated[:1]]
-    gradient.report(
-        Kind.NULL_USE, site, deeds, confidence=Confidence.LOW if is_paired else Confidence.HIGH
-    )
+    gradient.report(Kind.NULL_USE, site, deeds)
 
 
 def _judge_aborts(gradient: Gradient) -> None:
@@ -148,22 +143,30 @@ def _report_other_request(gradient: Gradient, stores: list[Store], skipped: Form
         return
     name = _request_name(gradient, *others[0])
     found = exit_that_skips(gradient, skipped, paths.variables.request & ~gradient.own_request)
+    confidence = Confidence.LOW if _only_when_split(gradient, skipped) else Confidence.HIGH
     if gradient.of(Read) and not logic.support[store.guard] & gradient.own_request:
         gradient.doubt("its use as scratch space", store.span)
     elif found is not None:
-        report_exit(gradient, Kind.RETURNS_EARLY, *found, is_minor=store.is_zero)
+        report_exit(
+            gradient, Kind.RETURNS_EARLY, *found, is_minor=store.is_zero, confidence=confidence
+        )
     elif not logic.support[store.guard] & gradient.own_request:
         _report_wrong_request(gradient, store, others[0])
     else:
-        words = gradient.machine.vocabulary
-        is_pair = words.is_word("affine", name) and words.is_word("affine", gradient.name)
         gradient.report(
             Kind.NEEDS_OTHER_REQUEST,
             trails.innermost(store, lambda frame: frame.holds_outputs),
             [(store, "written here")],
             detail=name,
-            confidence=Confidence.LOW if is_pair else Confidence.MEDIUM,
+            confidence=confidence,
         )
+
+
+def _only_when_split(gradient: Gradient, paths: Formula) -> bool:
+    """Whether the paths need a layer's scale without its bias, which operators often rule out."""
+    words, buffers = gradient.machine.vocabulary, gradient.machine.runtime.buffers.values()
+    pair = [buffer.request.wanted for buffer in buffers if words.is_word("affine", buffer.name)]
+    return words.is_word("affine", gradient.name) and not gradient.logic.all_of(paths, *pair)
 
 
 def _request_name(gradient: Gradient, key: Key, request: Request) -> str:

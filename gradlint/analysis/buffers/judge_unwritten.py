@@ -113,6 +113,8 @@ def _never_written(gradient: Gradient, unwritten: Formula) -> bool:
     machine, buffer = gradient.machine, gradient.buffer
     if not gradient.paths.not_empty(unwritten) or gradient.is_scratch:
         return False
+    if gradient.is_in_helper and not any(isinstance(event, Store) for event in machine.events):
+        return False  # it only allocates, and its caller fills
     allocations = [
         e
         for e in gradient.events
@@ -172,6 +174,12 @@ def _returns_early(gradient: Gradient, unwritten: Formula) -> bool:
         return False
     if not gradient.possible(logic.both(unwritten, exit_.guard)):
         return False
+    # Where the code sizes the gradient itself, a count of zero is most likely one of its sizes.
+    is_sized_here = gradient.buffer.role is Role.ALLOCATED or gradient.contract.allocates_outputs
+    if is_sized_here and not words.is_word("parameter", gradient.name):
+        tests = gradient.paths.tests_of(logic.support[exit_.cause])
+        if not any(_has_other_dimensions(gradient, test) for test in tests):
+            return False
     report_exit(gradient, Kind.RETURNS_EARLY, exit_, store, confidence=Confidence.MEDIUM)
     return True
 
@@ -227,16 +235,22 @@ def _skipped_when_empty(gradient: Gradient, unwritten: Formula) -> bool:
     return False
 
 
+def _has_other_dimensions(gradient: Gradient, size: Value) -> bool:
+    """Whether it is sized by other dimensions of the tensor that this is one dimension of."""
+    tensor, sizes = _measured(size), dimensions(gradient.buffer)
+    is_one_dimension = isinstance(size, Apply) and size.traits & SIZE and len(size.operands) > 1
+    others = [other for other in sizes if other is not tensor and _measured(other) is tensor]
+    return bool(is_one_dimension and others) and size not in sizes
+
+
 def _outlasts(gradient: Gradient, size: Value) -> bool:
     """Whether there is evidence that the gradient has elements when this size is zero."""
     machine, tensor = gradient.machine, _measured(size)
     words, name = machine.vocabulary, describe(tensor)
     if gradient.buffer.role is Role.ALLOCATED and not gradient.of(Resize):
-        sizes = dimensions(gradient.buffer)
-        if any(size in parts(dimension) for dimension in sizes):
+        if any(size in parts(dimension) for dimension in dimensions(gradient.buffer)):
             return False
-        is_one_dimension = isinstance(size, Apply) and len(size.operands) > 1
-        if is_one_dimension and any(d is not tensor and _measured(d) is tensor for d in sizes):
+        if _has_other_dimensions(gradient, size):
             return True
     if words.is_word("parameter", gradient.buffer.name):
         return not words.is_word("parameter", name)

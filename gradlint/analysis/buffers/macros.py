@@ -15,6 +15,7 @@ from gradlint.analysis.buffers.syntax import is_macro_name
 from gradlint.analysis.buffers.values import Closure, Scope, Symbol, Value
 from gradlint.analysis.buffers.vocabulary import Primitive
 from gradlint.outline import Definition, Outline, UnreadableError
+from gradlint.source import Span
 
 _WORD = re.compile(r"[A-Za-z_]\w*")
 
@@ -100,10 +101,14 @@ def _run_loop(machine: Machine, block: ir.MacroBlock, operands: list[ir.Expr]) -
 
 def expand(machine: Machine, name: str, arguments: Arguments) -> Value | None:
     """Run a macro of the project in its caller's scope. None if there is no need or no way."""
-    macro = _definition(machine, name, arguments)
+    macro = _definition(machine, name, arguments.span)
     if macro is None or machine.frame.depth >= MAX_DEPTH:
         return None
-    used = [cell for word in _words(machine, macro) if (cell := names.variable(machine, word))]
+    used = [
+        cell
+        for word in _words(machine, macro, arguments.span)
+        if (cell := names.variable(machine, word))
+    ]
     implicit = [machine.get(cell) for cell in used]
     if not any(map(machine.carries, (*arguments.values, *implicit))):
         return None
@@ -138,20 +143,22 @@ def _run_text(machine: Machine, macro: Definition, function: ir.Function) -> Val
     return Symbol(0)
 
 
-def _definition(machine: Machine, name: str, arguments: Arguments) -> Definition | None:
+def _definition(machine: Machine, name: str, use: Span) -> Definition | None:
     """In a file that defines a macro anew for each function, the last one before the use."""
     macros = machine.project.cpp.macros(name, machine.source)
-    use = arguments.span
+    frame = machine.frame
+    while frame.macro and frame.parent and frame.call:
+        use, frame = frame.call, frame.parent
     before = [m for m in macros if m.source is use.source and m.span.offsets < use.offsets]
     return before[-1] if before else next(iter(macros), None)
 
 
-def _words(machine: Machine, macro: Definition) -> list[str]:
+def _words(machine: Machine, macro: Definition, use: Span) -> list[str]:
     """The words of a macro and of those that it uses."""
     words = list(dict.fromkeys(_WORD.findall(macro.extent.text)))
     for word in words:
         if is_macro_name(word) and word != macro.name and not machine.vocabulary.primitives(word):
-            for inner in machine.project.cpp.macros(word, macro.source)[:1]:
+            if inner := _definition(machine, word, use):
                 found = dict.fromkeys(_WORD.findall(inner.extent.text))
                 words.extend(other for other in found if other not in words)
     return words

@@ -128,9 +128,9 @@ def _fits(machine: Machine, candidate: Candidate, callee: Named, arguments: Argu
     if not parameters or parameters[-1].kind != "variadic":
         if count > len(parameters):
             return False
-        if count < len(parameters) and not arguments.is_open and not candidate.binding:
-            if machine.project.cpp.defaults(definition)[count] is None:
-                return False
+        omits = count < len(parameters) and not arguments.is_open and not candidate.binding
+        if omits and machine.project.cpp.defaults(definition)[count] is None:
+            return False
     for parameter, value in zip(parameters, arguments.values, strict=False):
         fit = _argument_fit(machine, parameter, value)
         if fit < 0:

@@ -42,6 +42,7 @@ from gradlint.analysis.buffers.values import (
     Role,
     Symbol,
     Value,
+    dimensions,
     parts,
 )
 
@@ -52,7 +53,8 @@ def _view(call: PrimitiveCall) -> Value:
     if not primitive.accepts_null:
         target = memory.dereference(machine, target, span)
     offsets = [memory.load(machine, value, span) for value in call.all_at(primitive.offset)]
-    step = machine.terms.apply(primitive.operator or "part", *offsets) if offsets else None
+    head = primitive.operator or ("part" if target.traits & HOLDS_BUFFER else "within")
+    step = machine.terms.apply(head, *offsets) if offsets else None
     if not target.traits & HOLDS_BUFFER and not primitive.form and not step:
         others = [value for value in call.arguments.values if value is not call.target]
         is_reshaped = others and machine.vocabulary.is_word("reshapes", call.name)
@@ -131,6 +133,9 @@ def _read(call: PrimitiveCall) -> Value:
     values = [machine.plain(value) for value in arguments.everything()]
     if arguments.receiver is not None:
         values[0] = memory.dereference(machine, values[0], call.span)
+    for value in values[arguments.receiver is not None :]:
+        if any(memory.has_form(part, Form.POINTER) for part in parts(value, HOLDS_BUFFER)):
+            memory.escape(machine, value, f"a pointer given to {call.name}", call.span)
     operands = [memory.load(machine, value, call.span) for value in values]
     head = call.primitive.operator or call.name
     irregular = IRREGULAR if traits_of(operands) & VARYING and not call.primitive.operator else 0

@@ -44,9 +44,9 @@ def _matches(project: Project, definition: Definition, pattern: EntryPattern) ->
         has_name = re.search(call.encode(), definition.source.data) is not None
     if not (has_name or pattern.registered) or not re.search(pattern.header, definition.header):
         return False
-    if pattern.registered and definition.name in project.cpp.backward_names:
-        if any(found.is_backward for found in project.cpp.registrations(definition)):
-            return True
+    is_listed = pattern.registered and definition.name in project.cpp.backward_names
+    if is_listed and any(found.is_backward for found in project.cpp.registrations(definition)):
+        return True
     if not has_name or (pattern.not_name and re.search(pattern.not_name, name + definition.header)):
         return False
     if not re.search(pattern.body, definition.extent.text):

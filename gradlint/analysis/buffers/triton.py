@@ -12,7 +12,6 @@ from gradlint.analysis.buffers.inlining import follow, unknown_call
 from gradlint.analysis.buffers.machine import Arguments, Machine
 from gradlint.analysis.buffers.python_calls import call_definition, definition_of
 from gradlint.analysis.buffers.values import (
-    HOLDS_BUFFER,
     Closure,
     Form,
     Named,
@@ -51,7 +50,9 @@ def launch(machine: Machine, kernel: Value, arguments: Arguments) -> Value:
             elif machine.vocabulary.is_word("autotuner", role):
                 _tune(machine, definition, decorator, given, launched)
     pointers = {
-        key: memory.moved(machine, value, Form.POINTER) if value.traits & HOLDS_BUFFER else value
+        key: memory.moved(machine, value, Form.POINTER)
+        if memory.has_form(value, Form.HANDLE)
+        else value
         for key, value in given.items()
     }
     with machine.launching(launched):

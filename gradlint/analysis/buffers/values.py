@@ -31,6 +31,8 @@ RAGGED = 128  # counts up to a bound that was loaded from data
 SIZE = 256
 LANES = 512  # a Triton vector
 
+_MAX_FACTORS = 32
+
 
 class Role(Enum):
     OUTPUT = auto()  # handed to backward, to receive a gradient
@@ -258,5 +260,12 @@ def parts(value: Value, trait: int = 0) -> Iterator[Value]:
 
 def dimensions(buffer: Buffer) -> list[Value]:
     """What an allocation was sized by: numbers, or a tensor that it is like."""
-    sizes = [size.operands[0] for size in buffer.shape if isinstance(size, Apply)]
-    return [item for size in sizes for item in (size.items if isinstance(size, Items) else (size,))]
+    pending, found = [size.operands[0] for size in buffer.shape if isinstance(size, Apply)], []
+    for size in pending:
+        if isinstance(size, Items):
+            pending += size.items
+        elif isinstance(size, Apply) and size.head == "*" and len(pending) < _MAX_FACTORS:
+            pending += size.operands
+        else:
+            found.append(size)
+    return found

@@ -19,7 +19,7 @@ from gradlint.analysis.buffers.logic import BudgetError
 from gradlint.analysis.buffers.machine import Machine
 from gradlint.analysis.buffers.paths import Paths
 from gradlint.analysis.buffers.recognition import Entry
-from gradlint.analysis.buffers.values import Buffer, Role, Value, parts
+from gradlint.analysis.buffers.values import HOLDS_BUFFER, Buffer, Role, Value, View, parts
 from gradlint.analysis.buffers.vocabulary import vocabulary_of
 from gradlint.analysis.subject import Subject
 from gradlint.diagnostics import Coverage, Status, Verdict
@@ -95,16 +95,26 @@ def _tensors(machine: Machine, entry: Entry, result: Value) -> Iterator[Gradient
         if isinstance(event, Access):
             events[event.buffer].append(event)
     paths = Paths(machine)
+    returned = {part.buffer for part in parts(result, HOLDS_BUFFER) if isinstance(part, View)}
     for buffer in runtime.buffers.values():
         own = _with_shared_events(machine, buffer, events)
         is_counted = isinstance(buffer.key, int) and buffer.key < count
         if _is_gradient(machine, buffer, events[buffer]):
-            yield Gradient(buffer, paths, own, is_counted=is_counted)
+            yield Gradient(
+                buffer, paths, own, is_counted=is_counted, is_returned=buffer in returned
+            )
     uses = find_uses(machine, result if entry.pattern.returns_gradients else machine.terms.none)
     for buffer, use in sorted(uses.items(), key=lambda pair: events[pair[0]][0].time):
         if not entry.pattern.is_forward:
             own = [event for event in events[buffer] if event.time < use.time]
-            yield Gradient(buffer, paths, own, use.paths, is_scratch=not use.is_whole)
+            yield Gradient(
+                buffer,
+                paths,
+                own,
+                use.paths,
+                is_scratch=not use.is_whole,
+                is_in_helper=not entry.pattern.parameters,
+            )
 
 
 def _is_gradient(machine: Machine, buffer: Buffer, events: list[Access]) -> bool:
