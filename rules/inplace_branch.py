@@ -8,7 +8,7 @@ from gradlint.analysis.subject import Subject
 from gradlint.analysis.tensors import repairs, wording
 from gradlint.analysis.tensors.aliases import StaleRead
 from gradlint.analysis.tensors.faults import faults_of
-from gradlint.diagnostics import Confidence, Diagnostic, Fix, Severity, Step
+from gradlint.diagnostics import Confidence, Diagnostic, Severity, Step
 from gradlint.rule import Rule
 
 DOCUMENTATION = """\
@@ -71,7 +71,6 @@ https://github.com/rosinality/vq-vae-2-pytorch/commit/ef5f67c46f93624163776caec9
 def check(subject: Subject) -> Iterator[Diagnostic]:
     for placed in faults_of(subject, StaleRead):
         write, read, node = placed.fault.write, placed.fault.read, placed.place.node
-        edit = repairs.out_of_place(write, placed.vocabulary, node)
         yield Diagnostic(
             message=f"{wording.quote(node)} overwrites a value that is read afterwards",
             span=node.span,
@@ -79,13 +78,15 @@ def check(subject: Subject) -> Iterator[Diagnostic]:
             function=placed.function,
             help=wording.write_help(write),
             severity=Severity.ERROR,
-            confidence=Confidence.MEDIUM if write.is_statement else Confidence.HIGH,
+            confidence=placed.confidence(
+                Confidence.MEDIUM if write.is_statement else Confidence.HIGH
+            ),
             notes=placed.steps(
                 Step(read.term.place.span, "both branches start from this value"),
                 *wording.write_steps(write),
                 Step(read.place.span, "this gets the overwritten value"),
             ),
-            fix=edit and Fix((edit,), safe=False),
+            fix=repairs.out_of_place([write], placed, safe=False),
         )
 
 

@@ -11,7 +11,7 @@ from gradlint.analysis.tensors.aliases import BrokenSave, RefusedWrite
 from gradlint.analysis.tensors.custom_functions import UndeclaredWrite
 from gradlint.analysis.tensors.faults import Placed, faults_of
 from gradlint.analysis.tensors.values import Gradient
-from gradlint.diagnostics import Confidence, Diagnostic, Fix, Severity, Step
+from gradlint.diagnostics import Confidence, Diagnostic, Severity, Step
 from gradlint.rule import Rule
 
 DOCUMENTATION = """\
@@ -86,7 +86,8 @@ def check(subject: Subject) -> Iterator[Diagnostic]:
 def _broken_save(placed: Placed[BrokenSave]) -> Diagnostic:
     write, save, node = placed.fault.write, placed.fault.save, placed.place.node
     keeper, kept = wording.operation_name(save.by), "result" if save.is_result else "input"
-    edit = repairs.out_of_place(write, placed.vocabulary, node)
+    others = placed.fault.others
+    confidence = Confidence.HIGH if save.by.gradient is Gradient.LIKELY else Confidence.MEDIUM
     effect = "gives a wrong gradient" if write.home.is_untracked else "raises"
     return Diagnostic(
         message=f"{wording.quote(node)} overwrites the {kept} that {keeper} keeps for backward",
@@ -95,20 +96,20 @@ def _broken_save(placed: Placed[BrokenSave]) -> Diagnostic:
         function=placed.function,
         help=wording.write_help(write),
         severity=Severity.ERROR,
-        confidence=Confidence.HIGH if save.by.gradient is Gradient.LIKELY else Confidence.MEDIUM,
+        confidence=placed.confidence(Confidence.LOW if placed.fault.is_bookkeeping else confidence),
         notes=placed.steps(
             Step(save.by.place.span, f"{keeper} keeps its {kept}"),
             *([Step(save.layer.span, "that layer is built here")] if save.layer else []),
             *wording.write_steps(write),
+            *(Step(other.result.place.span, "so does this, on another path") for other in others),
         ),
-        fix=edit and Fix((edit,), safe=placed.fault.is_private),
+        fix=repairs.out_of_place([write, *others], placed, safe=placed.fault.is_private),
     )
 
 
 def _refused_write(placed: Placed[RefusedWrite]) -> Diagnostic:
     write, origin, node = placed.fault.write, placed.fault.origin, placed.place.node
     target = f"a result of {wording.operation_name(origin)}" if origin.operation else "a weight"
-    edit = repairs.out_of_place(write, placed.vocabulary, node)
     return Diagnostic(
         message=f"{wording.quote(node)} overwrites {target}, which autograd refuses",
         span=node.span,
@@ -120,14 +121,13 @@ def _refused_write(placed: Placed[RefusedWrite]) -> Diagnostic:
         notes=placed.steps(
             Step(origin.place.span, "it comes from here"), *wording.write_steps(write)
         ),
-        fix=edit and Fix((edit,), safe=False),
+        fix=repairs.out_of_place([write], placed, safe=False),
     )
 
 
 def _undeclared_write(placed: Placed[UndeclaredWrite]) -> Diagnostic:
     write, parameter = placed.fault.write, placed.fault.parameter
     declare = placed.vocabulary.spelling["declare_overwritten"]
-    edit = repairs.out_of_place(write, placed.vocabulary, placed.place.node)
     return Diagnostic(
         message=f"forward overwrites its input `{parameter.name}` without {declare}",
         span=placed.place.span,
@@ -139,7 +139,7 @@ def _undeclared_write(placed: Placed[UndeclaredWrite]) -> Diagnostic:
         notes=placed.steps(
             Step(parameter.place.span, "this input gets a gradient"), *wording.write_steps(write)
         ),
-        fix=edit and Fix((edit,), safe=False),
+        fix=repairs.out_of_place([write], placed, safe=False),
     )
 
 

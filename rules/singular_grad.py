@@ -76,7 +76,7 @@ def check(subject: Subject) -> Iterator[Diagnostic]:
             function=placed.function,
             help=wording.singularity_help(fault),
             severity=Severity.WARNING,
-            confidence=fault.confidence,
+            confidence=placed.confidence(fault.confidence),
             notes=placed.steps(
                 Step(fault.cause.place.span, f"this {fault.reason}"), *wording.site_steps(fault)
             ),

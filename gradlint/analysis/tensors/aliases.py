@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from gradlint import ir
 from gradlint.analysis.tensors.conditions import NEVER, Condition
 from gradlint.analysis.tensors.trace import Form, Read, Save, Trace, Write
 from gradlint.analysis.tensors.values import Gradient, Place, Term, terms_in
+from gradlint.analysis.tensors.vocabulary import RESULT, Kept
 
 # Of the writes that follow a read or a save, one of the first few is to blame.
 _MAX_SUSPECTS = 16
+_NON_NEGATIVE = frozenset({"relu", "abs", "square", "exp", "sigmoid", "softmax", "softplus"})
 
 
 @dataclass(eq=False)
@@ -19,6 +22,10 @@ class StaleRead:
 
     write: Write
     read: Read
+
+    @property
+    def gradient(self) -> Gradient:
+        return self.write.result.gradient
 
     @property
     def places(self) -> list[Place]:
@@ -32,6 +39,25 @@ class BrokenSave:
     write: Write
     save: Save
     is_private: bool
+    others: list[Write] = field(default_factory=list)
+
+    @property
+    def gradient(self) -> Gradient:
+        return self.save.by.gradient
+
+    @property
+    def is_bookkeeping(self) -> bool:
+        """Whether it works on what was computed from arguments part by part, or by in-place
+        methods. Code for coordinates, search and images does so, and is seldom differentiated."""
+        write, operation = self.write, self.save.by.operation
+        is_activation = operation is not None and operation.keeps == (Kept(RESULT),)
+        is_casual = write.form is Form.FLAG or (
+            write.form is Form.AUGMENTED and not write.home.region
+        )
+        if self.gradient is Gradient.LIKELY or is_activation or is_casual:
+            return False
+        place = write.result.place
+        return not (place.frame.is_module and self.save.by.place.node in ir.walk(place.node))
 
     @property
     def places(self) -> list[Place]:
@@ -46,6 +72,10 @@ class RefusedWrite:
     origin: Term
 
     @property
+    def gradient(self) -> Gradient:
+        return self.write.target.gradient
+
+    @property
     def places(self) -> list[Place]:
         return [self.write.result.place, *([] if self.origin.is_weight else [self.origin.place])]
 
@@ -55,17 +85,21 @@ AliasFault = StaleRead | BrokenSave | RefusedWrite
 
 def find_alias_faults(trace: Trace) -> list[AliasFault]:
     """One fault for each write. An error that stops the run hides a wrong value."""
-    if not trace.writes:
-        return []
-    stale = list(_stale_reads(trace))
-    seen = {fault.write for fault in stale}
     faults: dict[object, AliasFault] = {}
-    for fault in (*_refused_writes(trace), *_broken_saves(trace, seen), *stale):
+    found: list[AliasFault] = [*_refused_writes(trace), *_broken_saves(trace), *_stale_reads(trace)]
+    for fault in found:
         write = fault.write
-        if isinstance(fault, StaleRead) and not _is_accident(trace, fault):
-            continue
-        faults.setdefault(write.layer or write.result.place.node, fault)
-    return list(faults.values())
+        faults.setdefault(write.layer.span if write.layer else write.result.place.node, fault)
+    # Writes on different paths can break the same save.
+    by_cause: dict[object, AliasFault] = {}
+    for fault in faults.values():
+        first = by_cause.setdefault(
+            fault.save.by.place.node if isinstance(fault, BrokenSave) else fault, fault
+        )
+        if isinstance(first, BrokenSave) and isinstance(fault, BrokenSave) and first is not fault:
+            first.others.append(fault.write)
+            first.is_private &= fault.is_private
+    return list(by_cause.values())
 
 
 def _first_writes(trace: Trace, writes: list[Write], guard: Condition) -> Iterator[Write]:
@@ -76,34 +110,60 @@ def _first_writes(trace: Trace, writes: list[Write], guard: Condition) -> Iterat
             guard = trace.conditions.without(guard, write.guard)
 
 
+def _missed_writes(read: Read) -> list[Write]:
+    """The writes that changed a value between its making and a read of it."""
+    home = read.home
+    since = home.storage.writes[home.version : min(read.version, home.version + _MAX_SUSPECTS)]
+    return [write for write in since if write.home.overlaps(home)]
+
+
 def _stale_reads(trace: Trace) -> Iterator[StaleRead]:
     for read in trace.reads:
-        home = read.home
-        since = home.storage.writes[home.version : min(read.version, home.version + _MAX_SUSPECTS)]
-        overlapping = [write for write in since if write.home.overlaps(home)]
-        for write in _first_writes(trace, overlapping, read.guard):
+        accidents = [write for write in _missed_writes(read) if _is_accident(trace, write, read)]
+        for write in _first_writes(trace, accidents, read.guard):
             yield StaleRead(write, read)
 
 
-def _is_accident(trace: Trace, fault: StaleRead) -> bool:
-    """A write is deliberate if the old name is the only way to see its result, or if it is a
-    statement that goes through a view or fills a buffer."""
-    write, read = fault.write, fault.read
-    if not write.is_recorded or write.home.is_untracked:
+def _is_accident(trace: Trace, write: Write, read: Read) -> bool:
+    is_stored_back = read.in_place and bool(write.home.region)
+    if (
+        _is_deliberate(write)
+        or is_stored_back
+        or not trace.matters(read)
+        or _changes_nothing(write, read)
+    ):
         return False
     if not (trace.is_differentiable(read.term) or trace.is_differentiable(write.target)):
         return False
-    is_whole = write.form is Form.AUGMENTED and not write.home.region
-    if write.is_statement and write.home.is_view and not is_whole:
-        return False
-    if write.is_statement and write.home.storage.origin.gradient is Gradient.NONE:
-        return False
-    if write.target.meaning == write.result.meaning == "relu":
-        return False
-    return trace.conditions.possible(trace.uses.get(write, NEVER), read.guard, write.guard)
+    # If the old name is the only way to see the result, the write was meant for it.
+    return trace.conditions.possible(trace.uses.get(write.result, NEVER), read.guard, write.guard)
 
 
-def _broken_saves(trace: Trace, visible: set[Write]) -> Iterator[BrokenSave]:
+def _is_deliberate(write: Write) -> bool:
+    """Outside autograd, or a statement that goes through a view or fills a buffer."""
+    home = write.home
+    if not write.is_recorded or home.is_untracked:
+        return True
+    is_through_view = home.is_view and (write.form is not Form.AUGMENTED or bool(home.region))
+    return write.is_statement and (is_through_view or home.storage.origin.gradient is Gradient.NONE)
+
+
+def _changes_nothing(write: Write, read: Read) -> bool:
+    """A rectifier does not change what is not negative, nor what another rectifier makes of it."""
+    if write.result.meaning != "relu":
+        return False
+    return write.target.meaning in _NON_NEGATIVE or (
+        read.by is not None and read.by.meaning == "relu"
+    )
+
+
+def _broken_saves(trace: Trace) -> Iterator[BrokenSave]:
+    visible = {
+        write
+        for read in trace.reads
+        for write in _missed_writes(read)
+        if trace.conditions.possible(write.guard, read.guard)
+    }
     for save in trace.saves:
         writes = save.home.storage.writes[save.version : save.version + _MAX_SUSPECTS]
         if not writes or save.by not in trace.live or not trace.is_differentiable(save.by):
@@ -111,9 +171,7 @@ def _broken_saves(trace: Trace, visible: set[Write]) -> Iterator[BrokenSave]:
         if save.needed_by and not any(map(trace.is_differentiable, terms_in(save.needed_by))):
             continue
         harmful = [
-            write
-            for write in writes
-            if not write.home.is_untracked or write.home.overlaps(save.home)
+            each for each in writes if not each.home.is_untracked or each.home.overlaps(save.home)
         ]
         for write in _first_writes(trace, harmful, save.guard):
             if write.form is not Form.AUGMENTED or _is_tensor(trace, write.target):

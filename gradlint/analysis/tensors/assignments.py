@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 def assign(run: Interpreter, node: ir.Assign) -> Value:
     value = _augment(run, node) if node.operator else run.evaluate(node.value)
-    store(run, node.target, value)
+    if node.operator and isinstance(node.target, ir.Name):
+        run.rebind(node.target.id, value)
+    else:
+        store(run, node.target, value)
     return value
 
 
@@ -26,6 +29,8 @@ def store(run: Interpreter, target: ir.Expr, value: Value) -> None:
             run.bind(target.id, names.with_name(run, value, target.id))
         case ir.Sequence():
             _unpack(run, target, value)
+        case ir.Attribute() if _is_raw(run, target):
+            pass  # it swaps a tensor's contents, outside autograd
         case ir.Attribute():
             run.trace.escaped += terms_in(value)
             owner = run.evaluate(target.base)
@@ -34,6 +39,15 @@ def store(run: Interpreter, target: ir.Expr, value: Value) -> None:
             base = run.evaluate(target.base)
             if written := indexing.set_item(run, base, run.evaluate(target.index), value):
                 _rebind(run, target.base, written)
+
+
+def _is_raw(run: Interpreter, target: ir.Attribute) -> bool:
+    operation = run.vocabulary.functions.get(target.name)
+    return (
+        operation is not None
+        and operation.returns == "raw"
+        and names.is_data(run.evaluate(target.base))
+    )
 
 
 def _unpack(run: Interpreter, target: ir.Sequence, value: Value) -> None:
@@ -112,4 +126,4 @@ def _rebind(run: Interpreter, target: ir.Expr, written: Value) -> None:
     if isinstance(target, ir.Name) and (old := names.local(run, target.id)):
         storages = {home.storage for _, home, _ in operations.homes_of(run, old)}
         if all(home.storage in storages for _, home, _ in operations.homes_of(run, written)):
-            run.bind(target.id, written)
+            run.rebind(target.id, written)

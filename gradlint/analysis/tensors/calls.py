@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from gradlint import ir
-from gradlint.analysis.tensors import containers, names, operations, python_builtins
-from gradlint.analysis.tensors.machine import CALL_BUDGET, Machine
+from gradlint.analysis.tensors import containers, names, operations, python_builtins, triage
+from gradlint.analysis.tensors.machine import Machine
 from gradlint.analysis.tensors.values import (
     NONE,
     Arguments,
@@ -27,6 +27,7 @@ from gradlint.analysis.tensors.values import (
     Value,
     alternatives,
     gradient_of,
+    inputs_of,
     key_of,
     listed,
     terms_in,
@@ -95,7 +96,7 @@ def call_method(run: Interpreter, receiver: Value, name: str, arguments: Argumen
             return containers.call_list_method(run, receiver, name, arguments)
         case Table():
             return containers.call_dict_method(run, receiver, name, arguments)
-        case Instance() if run.project.python.method(receiver.cls, name) is None:
+        case Instance() if not names.own_method(run.project, run.vocabulary, receiver.cls, name):
             if result := _call_module_method(run, receiver, name, arguments):
                 return result
         case Constant():
@@ -159,10 +160,7 @@ def call_super(run: Interpreter, name: str, arguments: Arguments) -> Value:
 
 def _call_instance(run: Interpreter, instance: Instance, arguments: Arguments) -> Value:
     for name in sorted(run.vocabulary.words["forward_methods"]):
-        method = run.project.python.method(instance.cls, name)
-        if method and not (
-            method.enclosing_class and names.api_path(run.vocabulary, method.enclosing_class)
-        ):
+        if method := names.own_method(run.project, run.vocabulary, instance.cls, name):
             return call(run, Function(method, instance), arguments)
     names.build(run, instance)
     return call(run, instance.inherited or NONE, arguments)
@@ -181,6 +179,8 @@ def _call_chain(run: Interpreter, chain: Items, value: Value) -> Value:
 def _call_function(run: Interpreter, callee: Function, arguments: Arguments) -> Value:
     definition = callee.definition
     bound = arguments.after(callee.receiver) if callee.receiver else arguments
+    if not run.is_building and triage.only_checks(definition):
+        return NONE
     if _is_worth_entering(run, definition, bound):
         try:
             function = definition.lower()
@@ -194,13 +194,17 @@ def _call_function(run: Interpreter, callee: Function, arguments: Arguments) -> 
 
 
 def _is_worth_entering(run: Interpreter, definition: Definition, arguments: Arguments) -> bool:
-    if run.steps > CALL_BUDGET or run.vocabulary.suggests("foreign_decorator", definition.header):
+    if run.is_tired or not triage.can_follow(definition, run.vocabulary):
         return False
+    if run.is_building:
+        return definition.name == "__init__" or run.vocabulary.suggests(
+            "builder", triage.code_of(definition)
+        )
     plain = Constant | Term
     is_plain = all(
         isinstance(each, plain) for value in arguments.values for _, each in alternatives(value)
     )
-    return run.is_building or not is_plain or gradient_of(*arguments.values) is not Gradient.NONE
+    return not is_plain or gradient_of(*arguments.values) is not Gradient.NONE
 
 
 def _can_enter(run: Interpreter, function: ir.Function) -> bool:
@@ -222,7 +226,10 @@ def _call_external(run: Interpreter, path: str, arguments: Arguments) -> Value:
     if name in words["wrappers"] and arguments.positional:
         return arguments.positional[0]
     if function := vocabulary.function_at(path):
-        return operations.call_function(run, function, arguments)
+        with run.recording(not path.startswith(tuple(words["unrecorded_modules"]))):
+            return operations.call_function(run, function, arguments)
+    if path in words["differentiators"]:
+        return _differentiate(run, arguments)
     if result := python_builtins.call(run, path, arguments):
         return result
     if path.partition(".")[0] in words["foreign_packages"]:
@@ -237,6 +244,15 @@ def _make_chain(run: Interpreter, arguments: Arguments) -> Items:
         layers = listed(list(table.entries.values())) if table.exact else listed([run.term()])
     chain.entries, chain.exact = list(layers.entries), layers.exact
     return chain
+
+
+def _differentiate(run: Interpreter, arguments: Arguments) -> Term:
+    gradients = run.derived(None, *arguments.values)
+    run.trace.escaped += inputs_of(gradients)
+    flag = arguments.keywords.get(run.vocabulary.spelling["graph_flag"])
+    is_recorded = isinstance(flag, Constant) and flag.value
+    gradients.gradient = Gradient.LIKELY if is_recorded else Gradient.NONE
+    return gradients
 
 
 def _make_weight(run: Interpreter, arguments: Arguments) -> Term:

@@ -9,6 +9,7 @@ from typing import NewType
 Condition = NewType("Condition", int)
 NEVER = Condition(0)
 ALWAYS = Condition(1)
+_MAX_TEST_SIZE = 24
 
 
 class Conditions:
@@ -22,10 +23,13 @@ class Conditions:
         self._cases: dict[Hashable, dict[Hashable, Condition]] = defaultdict(dict)
         self._matched: dict[Hashable, Condition] = {}
         self._conjunctions: dict[tuple[Condition, Condition], Condition] = {}
+        self._sizes = [0, 0]
+        self._meetings: dict[tuple[Condition, Condition], bool] = {}
         self._negations = {NEVER: ALWAYS, ALWAYS: NEVER}
 
     def __len__(self) -> int:
-        return len(self._nodes)
+        """The work done so far."""
+        return len(self._nodes) + len(self._meetings)
 
     def atom(self, key: Hashable) -> Condition:
         """A test of unknown outcome. The same key gives the same test."""
@@ -80,10 +84,27 @@ class Conditions:
         return result
 
     def possible(self, *conditions: Condition) -> bool:
-        result = ALWAYS
-        for condition in conditions:
-            result = self.both(result, condition)
-        return result != NEVER
+        first, *rest = conditions
+        for condition in rest[1:]:
+            first = self.both(first, condition)
+        return self._meet(first, rest[0] if rest else ALWAYS)
+
+    def is_intricate(self, condition: Condition) -> bool:
+        return self._sizes[condition] > _MAX_TEST_SIZE
+
+    def simplified(self, condition: Condition) -> Condition:
+        """An intricate test becomes an atom, which keeps the paths below it small."""
+        return self.atom(("test", condition)) if self.is_intricate(condition) else condition
+
+    def _meet(self, first: Condition, second: Condition) -> bool:
+        """Like a conjunction, but it stops at the first solution and builds nothing."""
+        if NEVER in (first, second) or ALWAYS in (first, second) or first == second:
+            return NEVER not in (first, second)
+        if (first, second) not in self._meetings:
+            atom = max(self._nodes[first][0], self._nodes[second][0])
+            sides = zip(self._split(first, atom), self._split(second, atom), strict=True)
+            self._meetings[first, second] = any(self._meet(*side) for side in sides)
+        return self._meetings[first, second]
 
     def _split(self, condition: Condition, atom: int) -> tuple[Condition, Condition]:
         top, low, high = self._nodes[condition]
@@ -96,4 +117,5 @@ class Conditions:
         if node not in self._numbers:
             self._numbers[node] = Condition(len(self._nodes))
             self._nodes.append(node)
+            self._sizes.append(min(1 + self._sizes[low] + self._sizes[high], _MAX_TEST_SIZE + 1))
         return self._numbers[node]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
+from gradlint.analysis.tensors import operations
 from gradlint.analysis.tensors.conditions import ALWAYS, NEVER, Condition
 from gradlint.analysis.tensors.machine import Machine
 from gradlint.analysis.tensors.values import (
@@ -20,6 +21,7 @@ from gradlint.analysis.tensors.values import (
     Term,
     Value,
     alternatives,
+    inputs_of,
     key_of,
     listed,
 )
@@ -57,6 +59,14 @@ def fixed(machine: Machine, items: Items) -> list[Value] | None:
 
 def item(machine: Machine, items: Items, index: Value) -> Value:
     position = _position(items, index)
+    first = items.entries[0][1] if items.entries and not items.exact else None
+    if (
+        isinstance(first, Term)
+        and first.operation
+        and first.operation.returns == "views"
+        and items.kind == "tuple"
+    ):
+        return operations.part_of(machine, next(inputs_of(first)), key_of(index))
     if position is not None:
         found = [(guard, items.entries[at][1]) for guard, at in _locate(machine, items, position)]
         if found:
@@ -77,23 +87,23 @@ def set_item(machine: Machine, items: Items, index: Value, value: Value) -> None
             items.entries[at] = (present, machine.updated(old, value))
 
 
-def sliced(machine: Machine, items: Items, bounds: list[Value]) -> Value:
+def sliced(machine: Machine, items: Items, bounds: tuple[Value, ...]) -> Value:
     """`items[lower:upper:step]`."""
-    numbers = [bound.value if isinstance(bound, Constant) else "" for bound in bounds]
-    if numbers[2] == 0 or not all(each is None or isinstance(each, int) for each in numbers):
+    lower, upper, step = numbers = [_integer(bound) for bound in bounds]
+    is_known = all(
+        each is not None or bound is NONE for each, bound in zip(numbers, bounds, strict=True)
+    )
+    values = fixed(machine, items)
+    if not is_known or step == 0 or (values is None and step):
         return machine.derived(None, items)
-    if (values := fixed(machine, items)) is not None:
-        return listed(values[slice(*numbers)], items.kind)
-    if numbers[2] is not None:
-        return machine.derived(None, items)
-    everything = range(len(items.entries))
-    entries = list(items.entries)
-    for bound, is_lower in zip(numbers, (True, False), strict=False):
-        if isinstance(bound, int) and bound:
-            for at in everything:
-                cuts = _locate(machine, items, bound)
-                keep = machine.conditions.any_of(g for g, cut in cuts if (at >= cut) == is_lower)
-                entries[at] = (machine.conditions.both(entries[at][0], keep), entries[at][1])
+    if values is not None:
+        return listed(values[lower:upper:step], items.kind)
+    conditions, entries = machine.conditions, list(items.entries)
+    for bound, is_lower in ((lower, True), (upper, False)):
+        cuts = _locate(machine, items, bound) if bound is not None else []
+        for at, (guard, value) in enumerate(entries):
+            outside = conditions.any_of(when for when, cut in cuts if (at < cut) == is_lower)
+            entries[at] = (conditions.without(guard, outside), value)
     return Items(entries, items.kind, items.exact)
 
 
@@ -202,11 +212,12 @@ def _present(machine: Machine, items: Items) -> list[Guarded]:
 
 
 def _position(items: Items, index: Value) -> int | None:
-    known = isinstance(index, Constant) or (isinstance(index, Counter) and not index.is_last)
-    position = index.value if known and isinstance(index, Constant | Counter) else None
-    if isinstance(position, int) and (items.exact or position in _TRUSTED_POSITIONS):
-        return position
-    return None
+    position = index.value if isinstance(index, Counter) and not index.is_last else _integer(index)
+    return position if items.exact or position in _TRUSTED_POSITIONS else None
+
+
+def _integer(value: Value) -> int | None:
+    return value.value if isinstance(value, Constant) and isinstance(value.value, int) else None
 
 
 def _locate(machine: Machine, items: Items, position: int) -> list[tuple[Condition, int]]:

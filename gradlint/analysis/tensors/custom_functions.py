@@ -8,13 +8,17 @@ from dataclasses import dataclass
 from gradlint import ir
 from gradlint.analysis.tensors.conditions import NEVER
 from gradlint.analysis.tensors.trace import Trace, Write
-from gradlint.analysis.tensors.values import Place, Term
+from gradlint.analysis.tensors.values import Gradient, Place, Term
 
 
 @dataclass(eq=False)
 class UndeclaredWrite:
     write: Write
     parameter: Term
+
+    @property
+    def gradient(self) -> Gradient:
+        return Gradient.LIKELY
 
     @property
     def places(self) -> list[Place]:

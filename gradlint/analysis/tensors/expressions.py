@@ -36,7 +36,7 @@ def binary(machine: Machine, symbol: str, left: Value, right: Value) -> Value:
         return _join(machine, symbol, left, right)
     name = machine.vocabulary.operators.get(symbol)
     if name is None:
-        return machine.derived(symbol, left, right)
+        return machine.scalar(symbol, left, right)  # integer arithmetic
     return operations.apply(
         machine, Application(machine.vocabulary.functions[name], [left, right], {})
     )
@@ -112,7 +112,9 @@ def _arguments(run: Interpreter, node: ir.Call) -> Arguments:
             continue
         arguments.complete &= isinstance(value, Table) and value.exact
         if isinstance(value, Table):
-            arguments.keywords |= {key: each for key, each in value.entries.items() if isinstance(key, str)}
+            arguments.keywords |= {
+                key: each for key, each in value.entries.items() if isinstance(key, str)
+            }
     return arguments
 
 

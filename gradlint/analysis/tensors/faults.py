@@ -1,19 +1,21 @@
-"""The analysis as the rules see it: the faults of one file, each placed in the function to blame."""
+"""What the rules see: the faults of one file, each placed in the function to blame."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from gradlint.analysis.tensors import names, roots
-from gradlint.analysis.tensors.aliases import AliasFault, find_alias_faults
+from gradlint.analysis.tensors import names, roots, triage
+from gradlint.analysis.tensors.aliases import AliasFault, BrokenSave, find_alias_faults
 from gradlint.analysis.tensors.custom_functions import UndeclaredWrite, find_undeclared_writes
 from gradlint.analysis.tensors.ranges import Singularity, find_singularities
-from gradlint.analysis.tensors.values import Place
+from gradlint.analysis.tensors.values import Gradient, Place
 from gradlint.analysis.tensors.vocabulary import Vocabulary, vocabularies
-from gradlint.diagnostics import Step
+from gradlint.diagnostics import Confidence, Step
 from gradlint.index.project import Project
+from gradlint.outline import ClassDefinition
 from gradlint.source import Language
 
 if TYPE_CHECKING:
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 
 Fault = AliasFault | Singularity | UndeclaredWrite
 Kind = TypeVar("Kind", bound=Fault, covariant=True)
+_ASSIGNED = re.compile(r"^\s*(\w+) = ")
+_TEST_IMPORT = re.compile(rb"(?m)^(import|from) (unittest|pytest)\b")
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,19 @@ class Placed(Generic[Kind]):
     def function(self) -> str:
         definition = self.place.frame.definition
         return definition.qualified_name if definition else ""
+
+    def confidence(self, otherwise: Confidence) -> Confidence:
+        """In tests, metrics and data loaders, an argument seldom needs a gradient."""
+        span, vocabulary = self.place.span, self.vocabulary
+        if self.fault.gradient is Gradient.LIKELY:
+            return otherwise
+        labels = [self.function.rpartition(".")[2], *_ASSIGNED.findall(span.source.line(span.line))]
+        is_aside = (
+            vocabulary.suggests("untrained_folder", span.source.path.parent.name)
+            or any(vocabulary.suggests("metric", label) for label in labels)
+            or _TEST_IMPORT.search(span.source.data)
+        )
+        return Confidence.LOW if is_aside else otherwise
 
     @property
     def is_direct(self) -> bool:
@@ -65,7 +82,8 @@ def _analyse(subject: Subject) -> list[Placed[Fault]]:
         for root in roots.find_roots(subject, vocabulary):
             with subject.analysing(root.definition):
                 for placed in analysis.own_faults(root):
-                    found.setdefault((type(placed.fault), placed.place.node), placed)
+                    is_singularity = isinstance(placed.fault, Singularity)
+                    found.setdefault((is_singularity, placed.place.node), placed)
     return list(found.values())
 
 
@@ -105,16 +123,22 @@ class _Analysis:
         project, vocabulary, cls = self._project, self._vocabulary, root.cls
         if not (cls and names.extends(project, vocabulary, cls, "custom_functions")):
             trace = roots.run_root(project, vocabulary, root)
-            yield from find_alias_faults(trace)
-            yield from find_singularities(trace)
-        elif root.definition.name == vocabulary.spelling["forward"]:
-            trace = roots.run_root(project, vocabulary, root)
-            backward = project.python.method(cls, vocabulary.spelling["backward"])
-            if (
-                trace.writes
-                and backward
-                and not project.python.method(cls, vocabulary.spelling["setup"])
+            alias_faults = find_alias_faults(trace)
+            yield from alias_faults
+            # If backward would raise, nobody differentiates this function.
+            if not any(
+                isinstance(each, BrokenSave) and each.is_bookkeeping for each in alias_faults
             ):
+                yield from find_singularities(trace)
+        elif root.definition.name == vocabulary.spelling["forward"]:
+            yield from self._undeclared_writes(root, cls)
+
+    def _undeclared_writes(self, root: roots.Root, cls: ClassDefinition) -> Iterator[Fault]:
+        spelling, methods = self._vocabulary.spelling, self._project.python.method
+        backward, setup = methods(cls, spelling["backward"]), methods(cls, spelling["setup"])
+        if backward and not (setup and spelling["declare_overwritten"] in triage.code_of(setup)):
+            trace = roots.run_root(self._project, self._vocabulary, root)
+            if trace.writes:
                 yield from find_undeclared_writes(trace, backward.lower())
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from gradlint.analysis.tensors import containers, operations
+from gradlint.analysis.tensors.bounds import TESTS
 from gradlint.analysis.tensors.machine import Machine
 from gradlint.analysis.tensors.names import is_data
 from gradlint.analysis.tensors.operations import Application
@@ -31,7 +32,7 @@ def get_item(machine: Machine, base: Value, index: Value) -> Value:
         case Choice():
             return machine.each(base, lambda each: get_item(machine, each, index))
         case Items() if isinstance(index, Slice):
-            return containers.sliced(machine, base, list(index.bounds))
+            return containers.sliced(machine, base, index.bounds)
         case Items():
             return containers.item(machine, base, index)
         case Table():
@@ -71,6 +72,8 @@ def set_item(machine: Machine, base: Value, index: Value, value: Value) -> Value
 
 
 def _set_data(machine: Machine, base: Value, index: Value, value: Value) -> Term:
+    if isinstance(index, Term) and index.meaning in TESTS:
+        operations.prove_tensor(index)
     storing = machine.vocabulary.functions["__setitem__"]
     application = Application(storing, [base, index, value], {}, Form.ITEM)
     result = operations.compute(machine, application)

@@ -17,7 +17,7 @@ from gradlint.analysis.tensors import (
     scalars,
 )
 from gradlint.analysis.tensors.conditions import ALWAYS, NEVER, Condition
-from gradlint.analysis.tensors.machine import CALL_BUDGET, Machine
+from gradlint.analysis.tensors.machine import Machine
 from gradlint.analysis.tensors.values import (
     NONE,
     Arguments,
@@ -64,7 +64,7 @@ class Interpreter(Machine):
         return value
 
     def test(self, node: ir.Expr) -> Condition:
-        return scalars.truth(self, self.evaluate(node))
+        return self.conditions.simplified(scalars.truth(self, self.evaluate(node)))
 
     def binary(self, symbol: str, left: Value, right: Value) -> Value:
         return expressions.binary(self, symbol, left, right)
@@ -76,24 +76,26 @@ class Interpreter(Machine):
     def apart(self, frame: Frame) -> Iterator[None]:
         """For code that ran before the function did: a constructor, or a module's top level."""
         saved = self.frame, self.node, self.path, self.loop_depth, self.is_building, self.active
-        records_gradients = self.records_gradients
+        self.active = self.active if self.is_building else []
         self.frame, self.path, self.loop_depth, self.is_building = frame, ALWAYS, 0, True
-        self.active, self.records_gradients = self.active[-1:] if saved[4] else [], False
-        yield
+        with self.recording(False):
+            yield
         self.frame, self.node, self.path, self.loop_depth, self.is_building, self.active = saved
-        self.records_gradients = records_gradients
 
     def invoke(self, function: ir.Function, frame: Frame, arguments: Arguments) -> Value:
         """A callee that raises does not narrow its caller's path."""
-        saved = self.frame, self.node, self.path, self.records_gradients, self._exits
+        saved = self.frame, self.node, self.path, self._exits
         self.frame, frame.entry = frame, self.path
         self.active.append(function)
         self._bind_parameters(function, arguments)
-        self.records_gradients &= not any(map(self._stops_gradients, function.decorators))
-        self.run(function.body)
+        is_outside = self.vocabulary.suggests("undifferentiated", function.name)
+        with self.recording(
+            not (is_outside or any(map(self._stops_gradients, function.decorators)))
+        ):
+            self.run(function.body)
         frame.results.append((self.path, NONE))
         self.active.pop()
-        self.frame, self.node, self.path, self.records_gradients, self._exits = saved
+        self.frame, self.node, self.path, self._exits = saved
         if all(guard == NEVER for guard, _ in frame.results):
             return calls.unknown_call(self, NONE, arguments)
         return self.choose(frame.results)
@@ -115,8 +117,10 @@ class Interpreter(Machine):
                 value = Table(dict(keywords.items()), arguments.complete)
             elif positional and parameter.kind == "plain":
                 value = positional.pop(0)
+            elif parameter.name in keywords:
+                value = keywords.pop(parameter.name)
             else:
-                value = keywords.pop(parameter.name, None) or self._omitted(parameter, arguments)
+                value = self._omitted(parameter, arguments)
             self.frame.variables[parameter.name] = value
 
     def _omitted(self, parameter: ir.Parameter, arguments: Arguments) -> Value:
@@ -138,6 +142,8 @@ class Interpreter(Machine):
         match statement:
             case ir.Evaluate():
                 assignments.discard(self, statement.expression)
+            case ir.If() if self._checks_form(statement):
+                pass
             case ir.If():
                 holds = self.test(statement.condition)
                 self._run_under(holds, statement.then)
@@ -157,6 +163,18 @@ class Interpreter(Machine):
                 self.bind(statement.name, names.imported(self, statement.path))
             case _:
                 self._leave(statement)
+
+    def _checks_form(self, statement: ir.If) -> bool:
+        """Whether it only rejects a wrong shape or type. Such tests are many, and would make all
+        later conditions larger for nothing."""
+        if statement.otherwise or not (statement.then and isinstance(statement.then[-1], ir.Abort)):
+            return False
+        metadata = self.vocabulary.words["metadata"]
+        return any(
+            (isinstance(node, ir.Attribute) and node.name in metadata)
+            or (isinstance(node, ir.Name) and node.id in ("len", "isinstance", "type"))
+            for node in ir.walk(statement.condition)
+        )
 
     def _leave(self, statement: ir.Stmt) -> None:
         exits = self._exits
@@ -181,13 +199,11 @@ class Interpreter(Machine):
                 self.run(body)
 
     def _with(self, block: ir.Block) -> None:
-        records_gradients = self.records_gradients
         for item in block.items:
-            self.records_gradients &= not self._stops_gradients(item.manager)
             if item.target:
                 assignments.store(self, item.target, self.term())
-        self.run(block.body)
-        self.records_gradients = records_gradients
+        with self.recording(not any(self._stops_gradients(item.manager) for item in block.items)):
+            self.run(block.body)
 
     def iterate(self, target: ir.Expr, iterable: ir.Expr, body: Callable[[], None]) -> None:
         def one_pass(value: Value) -> Callable[[], None]:
@@ -205,7 +221,7 @@ class Interpreter(Machine):
         self._exits = exits
         self.loop_depth += not exact
         for number, (guard, one_pass) in enumerate(passes):
-            if number and (self.loop_depth > _MAX_LOOP_DEPTH or self.steps > CALL_BUDGET):
+            if number and (self.loop_depth > _MAX_LOOP_DEPTH or self.is_tired):
                 break
             with self.under(guard) as reachable:
                 if reachable:

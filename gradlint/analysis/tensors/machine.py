@@ -17,7 +17,6 @@ from gradlint.analysis.tensors.values import (
     NONE,
     Choice,
     Constant,
-    Frame,
     Gradient,
     Guarded,
     Place,
@@ -25,6 +24,7 @@ from gradlint.analysis.tensors.values import (
     Value,
     alternatives,
     gradient_of,
+    inputs_of,
     key_of,
     terms_in,
 )
@@ -35,11 +35,12 @@ from gradlint.outline import UnreadableError
 Key = TypeVar("Key", bound=Hashable)
 
 MAX_ALTERNATIVES = 8
-# Steps of one function with all that it calls. Past the first, calls are no longer followed
-# and loops run once.
-CALL_BUDGET = 5_000
-STEP_BUDGET = 200_000
-CONDITION_BUDGET = 500_000
+# An assignment that adds more nodes than this to the conditions forgets the earlier values.
+_MAX_GROWTH = 60
+# Steps of one function with all that it calls; each node of a condition is a step too. Past the
+# first budget, calls are no longer followed and loops run once.
+CALL_BUDGET = 6_000
+STEP_BUDGET = 500_000
 # Stands in for an epsilon of unknown size.
 SOME_EPSILON = Constant(1e-6)
 
@@ -63,9 +64,13 @@ class Machine:
     def place(self) -> Place:
         return Place(self.node, self.frame)
 
+    @property
+    def is_tired(self) -> bool:
+        return self.steps + len(self.conditions) > CALL_BUDGET
+
     def step(self) -> None:
         self.steps += 1
-        if self.steps > STEP_BUDGET or len(self.conditions) > CONDITION_BUDGET:
+        if self.steps + len(self.conditions) > STEP_BUDGET:
             raise UnreadableError(f"exceeds the analysis budget of {STEP_BUDGET:,} steps")
 
     @contextmanager
@@ -78,6 +83,14 @@ class Machine:
             self.path = before
         else:
             self.path = self.conditions.either(self.path, self.conditions.without(before, guard))
+
+    @contextmanager
+    def recording(self, is_enabled: bool) -> Iterator[None]:
+        """Inside, gradients are recorded only if this and every enclosing scope allow it."""
+        outer = self.records_gradients
+        self.records_gradients &= is_enabled
+        yield
+        self.records_gradients = outer
 
     def each(self, value: Value, action: Callable[[Value], Value]) -> Value:
         """Applies an action to each alternative of a value, on the paths that have it."""
@@ -102,7 +115,7 @@ class Machine:
         if len(kept) > MAX_ALTERNATIVES:
             dropped, kept = kept[: -MAX_ALTERNATIVES // 2], kept[-MAX_ALTERNATIVES // 2 :]
             rest = self.conditions.negate(self.conditions.any_of(guard for guard, _ in kept))
-            kept.insert(0, (rest, self.derived("merged", *(value for _, value in dropped))))
+            kept.insert(0, (rest, self._merged([value for _, value in dropped])))
         return Choice(tuple(kept))
 
     def narrow(self, value: Value) -> Value:
@@ -118,7 +131,17 @@ class Machine:
         """`new` on the current path and `old` on the others."""
         if old is None or self.path == ALWAYS:
             return new
-        return self.choose([(self.conditions.negate(self.path), old), (self.path, new)])
+        elsewhere, size = self.conditions.negate(self.path), len(self.conditions)
+        value = self.choose([(elsewhere, old), (self.path, new)])
+        if len(self.conditions) - size <= _MAX_GROWTH:
+            return value
+        return self.choose([(elsewhere, self._merged([old])), (self.path, new)])
+
+    def _merged(self, values: list[Value]) -> Term:
+        """Stands for alternatives that are no longer told apart."""
+        term = self.derived("merged", *values)
+        term.is_scalar = all(each.is_scalar for each in inputs_of(term))
+        return term
 
     def store(self, slots: dict[Key, Value], key: Key, value: Value) -> None:
         slots[key] = self.updated(slots.get(key), value)
@@ -128,6 +151,16 @@ class Machine:
             self.frame.variables[name] = value
         else:
             self.store(self.frame.variables, name, value)
+
+    def rebind(self, name: str, value: Value) -> None:
+        """Like `bind`, for a name that may be the enclosing function's."""
+        frame = self.frame
+        while name not in frame.variables and frame.outer:
+            frame = frame.outer
+        if frame is self.frame or name not in frame.variables:
+            self.bind(name, value)
+        else:
+            self.store(frame.variables, name, value)
 
     def term(self, recipe: Hashable = None, operands: tuple[Value, ...] = ()) -> Term:
         """A new term in storage of its own. Without a recipe it equals no other."""

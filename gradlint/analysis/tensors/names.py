@@ -171,7 +171,8 @@ def _data_attribute(machine: Machine, owner: Value, name: str) -> Value:
 
 def _instance_attribute(run: Interpreter, instance: Instance, name: str) -> Value:
     method = run.project.python.method(instance.cls, name)
-    if method is None:
+    # What one constructor asks of another object is a setting, and not worth building it for.
+    if method is None and not run.is_building:
         build(run, instance)
     if name in instance.attributes:
         return run.narrow(instance.attributes[name])
@@ -214,7 +215,7 @@ def build(run: Interpreter, instance: Instance) -> None:
     if extends(run.project, run.vocabulary, instance.cls, "chains"):
         instance.inherited = Items([], "chain")
     with run.apart(run.frame):
-        if constructor := run.project.python.method(instance.cls, "__init__"):
+        if constructor := own_method(run.project, run.vocabulary, instance.cls, "__init__"):
             arguments = instance.arguments or Arguments(complete=False)
             run.call(Function(constructor, instance), arguments)
         else:
@@ -223,9 +224,9 @@ def build(run: Interpreter, instance: Instance) -> None:
 
 def contents(run: Interpreter, value: Value) -> Value:
     """A subclass of a chain stands for its layers."""
-    if isinstance(value, Instance):
+    if isinstance(value, Instance) and extends(run.project, run.vocabulary, value.cls, "chains"):
         build(run, value)
-        return value.inherited if isinstance(value.inherited, Items) else value
+        return value.inherited or value
     return value
 
 
@@ -239,6 +240,15 @@ def inherit(run: Interpreter, instance: Instance, arguments: Arguments) -> None:
                 run.updated(instance.inherited, made) if name in vocabulary.layers else made
             )
             return
+
+
+def own_method(
+    project: Project, vocabulary: Vocabulary, cls: ClassDefinition, name: str
+) -> Definition | None:
+    """A method, unless it is inherited from the framework, whose sources may be at hand."""
+    method = project.python.method(cls, name)
+    owner = method and method.enclosing_class
+    return None if owner and api_path(vocabulary, owner) else method
 
 
 def base_names(project: Project, vocabulary: Vocabulary, cls: ClassDefinition) -> list[str]:

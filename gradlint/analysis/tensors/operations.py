@@ -24,6 +24,7 @@ from gradlint.analysis.tensors.values import (
     alternatives,
     assumed,
     gradient_of,
+    inputs_of,
     key_of,
     listed,
     terms_in,
@@ -105,6 +106,8 @@ def _may_be_tensor(term: Term) -> bool:
 def _apply_flagged(machine: Machine, application: Application) -> Value:
     flag = application.options.get(machine.vocabulary.spelling["in_place_flag"])
     in_place = _switched_on(machine, flag) if flag else NEVER
+    if application.operation.meaning == "dropout" and _drops_nothing(application.options):
+        in_place = NEVER
     if in_place == NEVER:
         return apply(machine, application)
     results = []
@@ -113,6 +116,11 @@ def _apply_flagged(machine: Machine, application: Application) -> Value:
             if reachable:
                 results.append((guard, apply(machine, replace(application, form=form))))
     return machine.choose(results)
+
+
+def _drops_nothing(options: dict[str, Value]) -> bool:
+    settings = (options.get("p"), options.get("training"))
+    return any(isinstance(each, Constant) and not each.value for each in settings)
 
 
 def _switched_on(machine: Machine, flag: Value) -> Condition:
@@ -142,7 +150,7 @@ def apply(machine: Machine, application: Application) -> Value:
         result.homes = _views(machine, application, result) or result.homes
     keep(machine, application, result)
     if operation.returns == "views":
-        return Items([(ALWAYS, _part(machine, result, at)) for at in range(2)], "tuple", False)
+        return Items([(ALWAYS, part_of(machine, result, at)) for at in range(2)], "tuple", False)
     if operation.returns == "pair":
         return listed([result, machine.term("indices", (result,))])
     return result
@@ -151,6 +159,7 @@ def apply(machine: Machine, application: Application) -> Value:
 def compute(machine: Machine, application: Application) -> Term:
     """The result as a new tensor, after reading the operands."""
     operation, operands = application.operation, application.operands
+    earlier_reads = len(machine.trace.reads)
     if operation.returns not in _ALIASING and operation.reads:
         operands = [
             read(machine, operand, in_place=position == 0 and application.form is not None)
@@ -163,18 +172,26 @@ def compute(machine: Machine, application: Application) -> Term:
     result.is_tensor, result.is_method = application.proves_tensor, application.is_method
     result.is_weight = operation.learned and application.layer is not None
     result.is_scalar = not result.is_tensor and all(map(_is_scalar, operands))
-    if key_of(options.get(machine.vocabulary.spelling["gradient_flag"], NONE)) == (
-        "constant",
-        True,
-    ):
-        result.gradient = Gradient.LIKELY
-    elif not machine.records_gradients:
-        result.gradient = gradient_of(operands[0]) if application.form else Gradient.NONE
-    elif result.is_weight:
-        result.gradient = Gradient.LIKELY
-    elif operation.differentiable:
-        result.gradient = gradient_of(*operands)
+    result.gradient = _gradient(machine, application, result)
+    for each in machine.trace.reads[earlier_reads:]:
+        each.by = result
+    for name, value in (*zip(operation.operands, operands, strict=False), *options.items()):
+        if name in ("index", "indices", "mask"):
+            machine.trace.indices += terms_in(value)
     return result
+
+
+def _gradient(machine: Machine, application: Application, result: Term) -> Gradient:
+    flag = application.options.get(machine.vocabulary.spelling["gradient_flag"])
+    if isinstance(flag, Constant) and flag.value:
+        return Gradient.LIKELY
+    if not machine.records_gradients:
+        return gradient_of(result.operands[0]) if application.form else Gradient.NONE
+    if application.options.get(machine.vocabulary.spelling["destination"], NONE) is not NONE:
+        return Gradient.NONE
+    if result.is_weight:
+        return Gradient.LIKELY
+    return gradient_of(*result.operands) if application.operation.differentiable else Gradient.NONE
 
 
 def _is_scalar(value: Value) -> bool:
@@ -182,8 +199,15 @@ def _is_scalar(value: Value) -> bool:
 
 
 def prove_tensor(value: Value) -> None:
-    if isinstance(value, Term) and not value.is_scalar:
-        value.is_tensor = True
+    """If a result is a tensor, so is its only operand that can be one, and each part of a mask."""
+    pending = [value]
+    while pending:
+        term = pending.pop()
+        if isinstance(term, Term) and not (term.is_scalar or term.is_tensor):
+            term.is_tensor = True
+            sources = [each for each in inputs_of(term) if not each.is_scalar]
+            if term.operation and (len(sources) == 1 or term.meaning.startswith("logical")):
+                pending += sources
 
 
 def homes_of(
@@ -249,7 +273,7 @@ def _needed_by(application: Application, kept: Kept, named: dict[str, Value]) ->
 
 
 def overwrite(
-    machine: Machine, application: Application, result: Term, part_of: tuple[object, ...] = ()
+    machine: Machine, application: Application, result: Term, within: tuple[object, ...] = ()
 ) -> None:
     """Moves a result into the storage of the first operand, or into a region of it."""
     assert application.form is not None
@@ -257,7 +281,7 @@ def overwrite(
     target = application.operands[0]
     written = []
     for term, home, guard in homes_of(machine, target, depth=isinstance(target, Choice)):
-        part = replace(home, region=home.region + part_of)
+        part = replace(home, region=home.region + within)
         write = Write(part, guard, term, result, application.form, machine.records_gradients)
         write.flag, write.layer = (
             flag.span if isinstance(flag, Constant) else None,
@@ -267,7 +291,7 @@ def overwrite(
         machine.trace.writes.append(write)
         written.append((home, write))
     homes = [
-        replace(home, guard=write.guard, version=len(home.storage.writes), writer=write)
+        replace(home, guard=write.guard, version=len(home.storage.writes), writer=result)
         for home, write in written
     ]
     result.homes = _merged(machine, homes) or result.homes
@@ -286,24 +310,31 @@ def region(*selectors: Value) -> tuple[object, ...]:
 
 
 def _merged(machine: Machine, homes: list[Home]) -> tuple[Home, ...]:
-    """Joins the homes that differ only in how the paths came by them."""
-    merged: dict[object, Home] = {}
+    """Joins the homes that differ only in how the paths came by them, and forgets those
+    whose paths have grown too intricate."""
+    groups: dict[object, list[Home]] = {}
     for home in homes:
         key = (home.storage, home.version, home.region, home.is_view, home.is_strided)
-        if other := merged.get(key):
-            home = replace(home, guard=machine.conditions.either(home.guard, other.guard))
-        merged[key] = home
-    return tuple(merged.values())[-MAX_ALTERNATIVES:]
+        groups.setdefault(key, []).append(home)
+    if len(groups) == 1:
+        return (replace(homes[-1], guard=ALWAYS),)
+    conditions = machine.conditions
+    joined = (
+        replace(group[-1], guard=conditions.any_of(home.guard for home in group))
+        for group in list(groups.values())[-MAX_ALTERNATIVES:]
+    )
+    return tuple(home for home in joined if not conditions.is_intricate(home.guard))
 
 
 def _views(machine: Machine, application: Application, result: Term) -> tuple[Home, ...]:
     kind, source = application.operation.returns, application.operands[0]
     homes = []
     for term, home, guard in homes_of(machine, source, depth=isinstance(source, Choice)):
-        if kind in ("compact", "reshaped") and home.is_strided:
+        # Converting a mask or an index copies it.
+        is_converted = kind == "same" and term.operation and not term.operation.differentiable
+        if is_converted or (kind in ("compact", "reshaped") and home.is_strided):
+            homes.append(replace(result.homes[0], guard=guard))
             continue
-        if kind == "same" and term.operation and not term.operation.differentiable:
-            continue  # a mask or an index is converted, which copies it
         view = replace(home, guard=guard)
         view.is_view |= kind not in ("same", "compact")
         view.is_strided |= kind in ("permuted", "slice", "views")
@@ -311,14 +342,11 @@ def _views(machine: Machine, application: Application, result: Term) -> tuple[Ho
         if kind == "slice":
             view.region += region(*application.options.values())
         homes.append(view)
-    if homes:
-        aliased = machine.conditions.any_of(home.guard for home in homes)
-        if (copied := machine.conditions.without(machine.path, aliased)) != NEVER:
-            homes.insert(0, replace(result.homes[0], guard=copied))
     return _merged(machine, homes)
 
 
-def _part(machine: Machine, whole: Term, position: int) -> Term:
+def part_of(machine: Machine, whole: Term, position: object) -> Term:
+    """One of the several views that an operation returns."""
     part = machine.term(("part", position), (whole,))
     part.operation, part.gradient, part.is_tensor = whole.operation, whole.gradient, whole.is_tensor
     part.homes = tuple(

@@ -67,6 +67,10 @@ class Point:
         if not (isinstance(value, Term) and value.operation and value.operands):
             return None
         numbers = [self.value(each) for each in value.operands]
+        if value.meaning in ("lt", "le", "gt", "ge") and not all(
+            math.isfinite(each or 0) for each in numbers
+        ):
+            return None  # a threshold that happens to drop NaN is no sign that NaN occurs
         if value.meaning == "clamp":
             return self._clamp(value, numbers[0])
         if value.meaning in _FUNCTIONS and None not in numbers:

@@ -6,11 +6,20 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
 from gradlint.analysis.tensors import masks
-from gradlint.analysis.tensors.bounds import Bounds, operand
+from gradlint.analysis.tensors.bounds import PASSING, Bounds, operand
+from gradlint.analysis.tensors.conditions import Condition
 from gradlint.analysis.tensors.points import Point, consumers_of
 from gradlint.analysis.tensors.singularities import Site, sites_of
 from gradlint.analysis.tensors.trace import Trace
-from gradlint.analysis.tensors.values import Place, Term, key_of, terms_in
+from gradlint.analysis.tensors.values import (
+    Gradient,
+    Place,
+    Term,
+    Value,
+    inputs_of,
+    key_of,
+    terms_in,
+)
 from gradlint.analysis.tensors.witnesses import LARGEST_EPSILON, Kind, Solver, Witness, plain
 from gradlint.diagnostics import Confidence
 
@@ -44,6 +53,10 @@ class Singularity:
     others: list[Site] = field(default_factory=list)
 
     @property
+    def gradient(self) -> Gradient:
+        return self.site.term.gradient
+
+    @property
     def places(self) -> list[Place]:
         return [self.site.term.place, self.cause.place]
 
@@ -56,6 +69,7 @@ def find_singularities(trace: Trace) -> list[Singularity]:
         and term.operation.singular
         and term in trace.live
         and term in trace.tensors
+        and trace.is_differentiable(term)
     ]
     if not candidates:
         return []
@@ -89,7 +103,7 @@ class _Judge:
         self._bounds = Bounds(trace)
         self._solver = Solver(trace, self._bounds)
         self._consumers = consumers_of([term for term in trace.terms if term in trace.live])
-        self._anywhere = Point(self._bounds, {})
+        self._tests = _tests_of_data(trace)
         self.sites = [site for term in candidates for site in sites_of(term, self._bounds)]
 
     def examine(self, site: Site) -> Singularity | None:
@@ -117,8 +131,8 @@ class _Judge:
         conditions = self._trace.conditions
         outcomes = [
             holds if outcome else conditions.negate(holds)
-            for test, holds in self._trace.tests.items()
-            if self._anywhere.value(test) is None and (outcome := point.value(test)) is not None
+            for test, holds in self._tests
+            if (outcome := point.value(test)) is not None
         ]
         return not conditions.possible(site.term.guard, *outcomes)
 
@@ -128,7 +142,8 @@ class _Judge:
         if site.kind == "setting":
             return None
         if masks.tests_the_result(mask):
-            is_sure = site.kind != "overflow" and not witness.is_blocked
+            is_unseen = witness.is_blocked or (witness.is_opaque and not site.has_numerator)
+            is_sure = site.kind != "overflow" and not is_unseen
             return mask, "", Confidence.MEDIUM if is_sure else Confidence.LOW
         if site.kind == "overflow":
             is_meant = not self._hides(site, _LARGE, mask)
@@ -144,12 +159,13 @@ class _Judge:
 
     def _hides(self, site: Site, at: float, mask: Term) -> bool:
         witness = self._solver.solve(site.argument, at)
-        point = witness and Point(self._bounds, witness.values)
-        return point is None or masks.find_mask(site, point, self._consumers) is mask
+        if witness is None:
+            return True
+        return masks.find_mask(site, Point(self._bounds, witness.values), self._consumers) is mask
 
     def _unmasked(self, site: Site, witness: Witness) -> tuple[Term, str, Confidence] | None:
         if witness.evidence and witness.kind and witness.kind in _CONVINCING.get(site.kind, ()):
-            return witness.evidence, witness.kind.value, _confidence(site, witness)
+            return witness.evidence, witness.kind.value, self._confidence(site, witness)
         if not witness.is_rare:
             for cause, reason in self._expectations(site, witness):
                 return cause, reason, Confidence.MEDIUM
@@ -175,10 +191,59 @@ class _Judge:
             ):
                 yield other.term, "shows that it is a probability, which can be 0 or 1"
 
+    def _confidence(self, site: Site, witness: Witness) -> Confidence:
+        is_coefficient = witness.is_part and witness.kind in (Kind.ABSOLUTE, Kind.MASK)
+        is_plain_power = (
+            site.kind == "setting" and witness.kind is Kind.SQUARES and not witness.is_summed
+        )
+        if witness.is_rare or is_coefficient or is_plain_power:
+            return Confidence.LOW
+        divisions = [site.term] if site.kind == "pole" else self._divisions_by(site.term)
+        if not divisions:
+            return Confidence.HIGH if site.kind in ("root", "angle") else Confidence.MEDIUM
+        # Where the value itself is infinite, the point is outside the function's domain. But a
+        # vector over its own length has a limit, and is expected to work.
+        point = Point(self._bounds, witness.values)
+        is_removable = all(
+            any(
+                point.value(each) == 0 and not _is_component(each)
+                for each in self._numerators(division)
+            )
+            for division in divisions
+        )
+        is_length = site.kind == "root" or witness.kind is Kind.NORM or site.term.meaning == "rsqrt"
+        return (
+            Confidence.MEDIUM if is_removable and is_length and witness.is_input else Confidence.LOW
+        )
 
-def _confidence(site: Site, witness: Witness) -> Confidence:
-    if witness.is_rare or (
-        site.kind == "setting" and witness.kind is Kind.SQUARES and not witness.is_summed
-    ):
-        return Confidence.LOW
-    return Confidence.HIGH if site.kind in ("root", "angle") else Confidence.MEDIUM
+    def _numerators(self, division: Term) -> list[Value]:
+        """Its own, and the factors of the products that it goes into."""
+        products = [each for each in self._consumers[division] if each.meaning == "mul"]
+        factors = [
+            each for product in products for each in product.operands if each is not division
+        ]
+        return [*division.operands[: division.meaning == "div"], *factors]
+
+    def _divisions_by(self, term: Term, depth: int = 4) -> list[Term]:
+        """The divisions by a term, or by a multiple of it."""
+        found: list[Term] = []
+        for consumer in self._consumers[term]:
+            if consumer.meaning == "div" and term in terms_in(consumer.operands[1]):
+                found.append(consumer)
+            elif depth and consumer.meaning in (*PASSING, "mul", "div"):
+                found += self._divisions_by(consumer, depth - 1)
+        return found
+
+
+def _tests_of_data(trace: Trace) -> list[tuple[Term, Condition]]:
+    """The tests of a tensor's values, as against those of settings."""
+    data: set[Term] = set()
+    for term in trace.terms:
+        if term.gradient is not Gradient.NONE or not data.isdisjoint(inputs_of(term)):
+            data.add(term)
+    return [(test, holds) for test, holds in trace.tests.items() if test in data and test.operation]
+
+
+def _is_component(value: Value) -> bool:
+    term = plain(value)
+    return isinstance(term, Term) and term.meaning == "pick"

@@ -3,22 +3,29 @@
 from __future__ import annotations
 
 from gradlint import ir
+from gradlint.analysis.tensors.faults import Fault, Placed
 from gradlint.analysis.tensors.ranges import Singularity
 from gradlint.analysis.tensors.singularities import Site
 from gradlint.analysis.tensors.trace import Form, Write
+from gradlint.analysis.tensors.values import Place
 from gradlint.analysis.tensors.vocabulary import Vocabulary
 from gradlint.diagnostics import Edit, Fix
 
 _ATOMS = (ir.Name, ir.Attribute, ir.Call, ir.Index)
 
 
-def out_of_place(write: Write, vocabulary: Vocabulary, blamed: ir.Node) -> Edit | None:
+def out_of_place(writes: list[Write], placed: Placed[Fault], *, safe: bool) -> Fix | None:
+    edits = [_out_of_place(write, placed.vocabulary, placed.place) for write in writes]
+    return Fix(tuple(dict.fromkeys(filter(None, edits))), safe) if all(edits) else None
+
+
+def _out_of_place(write: Write, vocabulary: Vocabulary, blamed: Place) -> Edit | None:
     """A helper may have other callers that rely on its write, so only its flag is changed."""
     node = write.result.place.node
     if write.form is Form.FLAG:
         is_near = write.flag and write.flag.source is blamed.span.source
         return Edit(write.flag, "False") if write.flag and is_near else None
-    if node is not blamed:
+    if write.result.place.frame is not blamed.frame:
         return None
     if isinstance(node, ir.Assign) and write.form is Form.AUGMENTED:
         if not isinstance(node.target, ir.Name):
@@ -51,8 +58,9 @@ def argument_node(site: Site) -> ir.Expr | None:
     elif isinstance(node, ir.Assign) and site.position:
         operands = (node.target, node.value)
     elif isinstance(node, ir.Call):
-        is_method = site.term.is_method and isinstance(node.function, ir.Attribute)
-        operands = (node.function.base, *node.arguments) if is_method else node.arguments
+        operands = node.arguments
+        if site.term.is_method and isinstance(node.function, ir.Attribute):
+            operands = (node.function.base, *operands)
     found = operands[site.position] if site.position < len(operands) else None
     return None if isinstance(found, ir.Unary) and found.operator == "splat" else found
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 
 from gradlint.analysis.subject import Subject
-from gradlint.analysis.tensors import names
+from gradlint.analysis.tensors import names, triage
 from gradlint.analysis.tensors.interpreter import Interpreter
 from gradlint.analysis.tensors.trace import Trace
 from gradlint.analysis.tensors.values import (
@@ -24,9 +24,6 @@ from gradlint.analysis.tensors.vocabulary import Vocabulary
 from gradlint.index.project import Project
 from gradlint.outline import ClassDefinition, Definition
 from gradlint.source import Source
-
-_PROSE = re.compile(rb'(?s)""".*?"""|#[^\n]*|"[^"\n]*"')
-_LAYER_CALL = re.compile(rb"\bself\.\w+\s*[(\[]|\bin self\.")
 
 
 @dataclass(frozen=True)
@@ -66,42 +63,17 @@ def find_roots(subject: Subject, vocabulary: Vocabulary) -> Iterator[Root]:
     if any(names.extends(project, vocabulary, cls, "updaters") for cls in subject.outline.classes):
         return
     for function in subject.functions:
-        if not _is_undifferentiated(function, vocabulary) and _is_triggered(function, vocabulary):
+        if triage.is_differentiated(function, vocabulary) and triage.may_have_fault(
+            function, vocabulary
+        ):
             yield Root(function, function.enclosing_class)
     # A subclass can break an inherited forward by the layers that it builds.
-    flag = vocabulary.spelling["in_place_flag"].encode()
+    flag = vocabulary.spelling["in_place_flag"]
     for cls in subject.outline.classes if subject.focus is None else ():
-        if flag in _code(cls):
+        if flag in triage.code_of(cls):
             forward = project.python.method(cls, vocabulary.spelling["forward"])
             if forward and forward.enclosing_class is not cls:
                 yield Root(forward, cls)
-
-
-def _is_undifferentiated(function: Definition, vocabulary: Vocabulary) -> bool:
-    decorators = re.findall(r"@([\w.]+)", function.header)
-    return (
-        vocabulary.suggests("undifferentiated", function.name)
-        or vocabulary.suggests("foreign_decorator", function.header)
-        or any(vocabulary.suggests("no_gradient", decorator) for decorator in decorators)
-    )
-
-
-def _is_triggered(function: Definition, vocabulary: Vocabulary) -> bool:
-    """Lowering is slow, so the text must show a write, a singular operation, a mask or a layer."""
-    code = _code(function)
-    if _trigger(vocabulary.patterns["trigger"].pattern).search(code):
-        return True
-    return vocabulary.spelling["forward"] in function.name and bool(_LAYER_CALL.search(code))
-
-
-@cache
-def _trigger(pattern: str) -> re.Pattern[bytes]:
-    return re.compile(pattern.encode())
-
-
-def _code(definition: Definition | ClassDefinition) -> bytes:
-    start, end = definition.span.offsets[0], definition.extent.offsets[1]
-    return _PROSE.sub(b"", definition.span.source.data[start:end])
 
 
 def run_root(project: Project, vocabulary: Vocabulary, root: Root) -> Trace:
@@ -111,23 +83,37 @@ def run_root(project: Project, vocabulary: Vocabulary, root: Root) -> Trace:
     run = Interpreter(project, vocabulary, Place(function, frame))
     is_custom = cls is not None and names.extends(project, vocabulary, cls, "custom_functions")
     run.records_gradients = not is_custom
+    frame.is_module = cls is not None and not is_custom and _may_be_module(project, vocabulary, cls)
     arguments = Arguments(complete=False)
     parameters = [each for each in function.parameters if each.kind == "plain"]
     if cls and parameters and not names.decorated(definition, "staticmethod"):
         frame.receiver = names.bind_method(definition, Instance(cls, cls.span, None)).receiver
         arguments.positional.append(run.term() if is_custom else frame.receiver or run.term())
-    elif is_custom and parameters and not project.python.method(cls, vocabulary.spelling["setup"]):
+    elif (
+        cls
+        and is_custom
+        and parameters
+        and not names.own_method(project, vocabulary, cls, vocabulary.spelling["setup"])
+    ):
         arguments.positional.append(run.term())
     for parameter in parameters[len(arguments.positional) :]:
         run.node = parameter
         default = run.evaluate(parameter.default) if parameter.default else None
         run.trace.parameters.append(names.seed(run, parameter, default))
     arguments.positional += run.trace.parameters
-    if cls and not is_custom and definition.name == vocabulary.spelling["forward"]:
+    if frame.is_module and definition.name == vocabulary.spelling["forward"]:
         _trust_input(run.trace.parameters)
     run.invoke(function, frame, arguments)
     _run_closures(run, frame)
     return run.trace
+
+
+def _may_be_module(project: Project, vocabulary: Vocabulary, cls: ClassDefinition) -> bool:
+    """A base from another library is taken to be a module if the class has a forward."""
+    outside = [base for base in project.python.bases(cls) if isinstance(base, str)]
+    if any(base.partition(".")[0] not in (*sys.stdlib_module_names, "object") for base in outside):
+        return project.python.method(cls, vocabulary.spelling["forward"]) is not None
+    return names.extends(project, vocabulary, cls, "modules")
 
 
 def _trust_input(parameters: list[Term]) -> None:
@@ -139,6 +125,7 @@ def _trust_input(parameters: list[Term]) -> None:
 def _run_closures(run: Interpreter, frame: Frame) -> None:
     """The nested functions that are left for others to call."""
     for value in list(frame.variables.values()):
-        is_unused = isinstance(value, Closure) and not value.was_called
-        if is_unused and not run.vocabulary.suggests("undifferentiated", value.function.name):
+        if not isinstance(value, Closure) or value.was_called:
+            continue
+        if not run.vocabulary.suggests("undifferentiated", value.function.name):
             run.hand_out(run.call(value, Arguments(complete=False)))

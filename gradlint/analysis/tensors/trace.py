@@ -33,7 +33,7 @@ class Home:
     is_strided: bool = False
     is_untracked: bool = False  # writes through it do not count as versions
     split_by: Term | None = None  # the operation that made it as one of several views
-    writer: Write | None = None
+    writer: Term | None = None  # the result of the write that gave it its value
 
     def overlaps(self, other: Home) -> bool:
         """Whether one certainly contains the other."""
@@ -74,6 +74,7 @@ class Read:
     place: Place
     version: int
     in_place: bool = False
+    by: Term | None = None  # the result, if a known operation reads
 
 
 @dataclass(eq=False, slots=True)
@@ -100,6 +101,7 @@ class Trace:
     parameters: list[Term] = field(default_factory=list)
     returned: list[Term] = field(default_factory=list)
     escaped: list[Term] = field(default_factory=list)
+    indices: list[Term] = field(default_factory=list)
     # The tensors declared as overwritten, each on a path.
     declared: list[tuple[Condition, Term]] = field(default_factory=list)
     # The terms that a Python `if` tested, and the condition that each is true.
@@ -127,22 +129,50 @@ class Trace:
         return tensors
 
     @cached_property
-    def uses(self) -> dict[Write, Condition]:
+    def uses(self) -> dict[Term, Condition]:
         """When the result of each write is read as such, perhaps after further writes."""
-        uses: dict[Write, Condition] = {}
+        uses: dict[Term, Condition] = {}
 
-        def add(write: Write | None, guard: Condition) -> None:
-            if write:
-                uses[write] = self.conditions.either(uses.get(write, NEVER), guard)
+        def add(result: Term | None, guard: Condition) -> None:
+            if result:
+                uses[result] = self.conditions.either(uses.get(result, NEVER), guard)
 
         for read in self.reads:
-            if not read.in_place:
+            if not read.in_place and self.matters(read):
                 add(read.home.writer, read.guard)
         for write in reversed(self.writes):
-            add(write.home.writer, uses.get(write, NEVER))
+            add(write.home.writer, uses.get(write.result, NEVER))
         return uses
+
+    @cached_property
+    def constants(self) -> set[Term]:
+        """The terms that come only from arguments which prove to be indices."""
+        indices = set(self.indices)
+        for term in reversed(self.terms):
+            if term in indices and term.meaning in ("", "identity", "pick", "join"):
+                indices.update(inputs_of(term) if term.operation or len(term.operands) == 1 else ())
+        constants: set[Term] = set()
+        for term in self.terms:
+            sources = [each for each in inputs_of(term) if each.gradient is not Gradient.NONE]
+            if term.gradient is Gradient.MAYBE and (
+                term in indices or (sources and constants.issuperset(sources))
+            ):
+                constants.add(term)
+        return constants
+
+    @cached_property
+    def observed(self) -> set[Term]:
+        """The terms whose values go into the function's results or decisions."""
+        observed = {*self.returned, *self.escaped, *self.tests}
+        for term in reversed(self.terms):
+            if term in observed and not (term.operation and not term.operation.reads):
+                observed.update(inputs_of(term))
+        return observed
+
+    def matters(self, read: Read) -> bool:
+        return read.by is None or read.by in self.observed
 
     def is_differentiable(self, term: Term) -> bool:
         if term.gradient is Gradient.MAYBE:
-            return term in self.tensors
+            return term in self.tensors and term not in self.constants
         return term.gradient is Gradient.LIKELY

@@ -42,6 +42,7 @@ class Frame:
     outer: Frame | None = None
     receiver: Value | None = None
     entry: Condition = ALWAYS
+    is_module: bool = False  # whether the run started in a method of a module
     variables: dict[str, Value] = field(default_factory=dict)
     results: list[Guarded] = field(default_factory=list)
 

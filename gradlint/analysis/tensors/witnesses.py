@@ -1,4 +1,4 @@
-"""Working backwards from a value to the inputs that produce it, and the evidence that they occur."""
+"""Working back from a value to the inputs that produce it, and the evidence that they occur."""
 
 from __future__ import annotations
 
@@ -53,6 +53,9 @@ class Witness:
     is_blocked: bool = False  # whatever gradient arrives there is discarded
     is_rare: bool = False  # it needs weights, or what they produce, to be exactly zero
     is_summed: bool = False
+    is_input: bool = False  # an argument or a difference vanishes, not something computed
+    is_part: bool = False  # only a slice does
+    is_opaque: bool = False  # it comes out of code that was not followed, which may block it
 
     def because(self, kind: Kind, evidence: Term) -> Witness:
         return replace(self, kind=kind, evidence=evidence)
@@ -88,11 +91,12 @@ class Solver:
             return None
         if isinstance(value, Choice):
             found = self._all([each for _, each in value.alternatives if each is not NONE], wanted)
-            return max(found, key=_strength) if found else None
+            is_opaque = any(each.is_opaque for each in found)
+            return replace(max(found, key=_strength), is_opaque=is_opaque) if found else None
         if not isinstance(value, Term) or value.is_scalar:
             return None
         if value.meaning in TESTS:
-            return Witness({}, Kind.MASK, value)
+            return Witness({}, Kind.MASK, value) if wanted in (0, 1) else None
         rule = self._RULES.get(value.meaning, Solver._free)
         return rule(self, value, wanted)
 
@@ -101,7 +105,9 @@ class Solver:
         return [each for each in found if each] if all(found) else []
 
     def _free(self, term: Term, wanted: float) -> Witness:
-        return Witness({}, is_rare=term in self._dense)
+        is_opaque = not term.meaning and not term.name and bool(term.operands)
+        is_input = term.meaning == "sub" or (bool(term.name) and not term.operands)
+        return Witness({}, is_rare=term in self._dense, is_input=is_input, is_opaque=is_opaque)
 
     def _never(self, term: Term, wanted: float) -> None:
         return None
@@ -121,7 +127,7 @@ class Solver:
     def _part(self, term: Term, wanted: float) -> Witness | None:
         """What holds of a part says nothing of the rest."""
         inner = self._same(term, wanted)
-        return inner if inner is None or inner.kind else replace(inner, values={})
+        return inner if inner is None or inner.kind else replace(inner, values={}, is_part=True)
 
     def _summed(self, term: Term, wanted: float) -> Witness | None:
         if abs(wanted) == 1 and _is_cosine(term.operands[0]):
@@ -155,6 +161,8 @@ class Solver:
             return None
         if found and all(each.kind for each in found):
             return replace(_together(found), is_summed=True)
+        if (record := _record_of(left)) is not None and record == _record_of(right):
+            return Witness({}, is_rare=True)  # the two ends of one box or bone seldom meet
         return self._free(term, wanted)
 
     def _product(self, term: Term, wanted: float) -> Witness | None:
@@ -215,9 +223,15 @@ class Solver:
         exponent = self._bounds.number(term.operands[1])
         if self._bounds.number(term.operands[0]) is not None or (exponent or 1) < 0:
             return None
+        if exponent is not None and 0 < exponent < 1 and wanted == 0:
+            return self._root(term, wanted)
         if exponent is None or exponent >= 2:
             return self._squared(term, wanted)
         return self._zero_preserving(term, wanted)
+
+    def _root(self, term: Term, wanted: float) -> Witness | None:
+        inner = self._zero_preserving(term, wanted)
+        return replace(inner, kind=Kind.NORM) if inner and inner.kind is Kind.SQUARES else inner
 
     def _norm(self, term: Term, wanted: float) -> Witness | None:
         inner = self._zero_preserving(term, wanted)
@@ -270,7 +284,8 @@ class Solver:
         **dict.fromkeys(("sum", "mean"), _summed),
         **dict.fromkeys(("dot", "einsum"), _dot),
         **dict.fromkeys(("square", "abs"), _squared),
-        **dict.fromkeys(("sqrt", "sin"), _zero_preserving),
+        "sqrt": _root,
+        "sin": _zero_preserving,
         **dict.fromkeys(("var", "std", "distance"), _spread),
         **dict.fromkeys(("clamp", "maximum", "minimum"), _clamped),
         **dict.fromkeys(("sigmoid", "softmax", "tanh"), _saturated),
@@ -305,6 +320,13 @@ def _factors(product: Term, depth: int = 3) -> list[Value]:
         is_product = isinstance(each, Term) and each.meaning == "mul" and depth
         factors += _factors(each, depth - 1) if is_product and isinstance(each, Term) else [each]
     return factors
+
+
+def _record_of(value: Value) -> Hashable:
+    """The key of the tensor of which a value is one field, as unpacking gives them."""
+    if not (isinstance(value, Term) and value.operation and value.operation.returns == "views"):
+        return None
+    return key_of(value.operands[0])
 
 
 def _has_meaning(value: Value, meaning: str) -> Term | None:

@@ -1,0 +1,52 @@
+"""Tests of a function's text, which spare the slow work of lowering it."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+
+from gradlint.analysis.tensors.vocabulary import Vocabulary
+from gradlint.outline import ClassDefinition, Definition
+
+# A helper with more code than this is not followed.
+_MAX_HELPER_CHARACTERS = 4_000
+_PROSE = re.compile(r'(?s)""".*?"""|#[^\n]*|"[^"\n]*"')
+_LAYER_CALL = re.compile(r"\bself\.\w+\s*[(\[]|\bin self\.")
+_REFLECTION = re.compile(r"\b(yield|inspect|importlib|__dict__|globals|exec)\b")
+_EFFECT = re.compile(r"\breturn[ \t]+\S|\w_\(|\]\s*=[^=]|[-+*/]=|\.\w+\s*=[^=]|\.append\(|inplace")
+
+
+@lru_cache(maxsize=1024)
+def code_of(definition: Definition | ClassDefinition) -> str:
+    """From its name on, without comments and most strings."""
+    start, end = definition.span.offsets[0], definition.extent.offsets[1]
+    return _PROSE.sub("", definition.span.source.data[start:end].decode(errors="replace"))
+
+
+def may_have_fault(function: Definition, vocabulary: Vocabulary) -> bool:
+    code = code_of(function)
+    is_forward = vocabulary.spelling["forward"] in function.name
+    return vocabulary.suggests("trigger", code) or (is_forward and bool(_LAYER_CALL.search(code)))
+
+
+def is_differentiated(function: Definition, vocabulary: Vocabulary) -> bool:
+    decorators = re.findall(r"@([\w.]+)", function.header)
+    return not (
+        vocabulary.suggests("undifferentiated", function.name)
+        or vocabulary.suggests("foreign_decorator", function.header)
+        or any(vocabulary.suggests("no_gradient", decorator) for decorator in decorators)
+    )
+
+
+def can_follow(function: Definition, vocabulary: Vocabulary) -> bool:
+    if vocabulary.suggests("foreign_decorator", function.header):
+        return False
+    code = code_of(function)
+    is_essential = function.name in ("__init__", vocabulary.spelling["forward"])
+    return is_essential or (len(code) <= _MAX_HELPER_CHARACTERS and not _REFLECTION.search(code))
+
+
+def only_checks(function: Definition) -> bool:
+    """Whether it returns nothing and changes nothing, as a check of arguments does."""
+    code = code_of(function)
+    return bool(re.search(r"\b(assert|raise (?!NotImpl))", code)) and not _EFFECT.search(code)

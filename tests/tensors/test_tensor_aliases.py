@@ -1,0 +1,132 @@
+"""Which writes are faults, and which are meant."""
+
+import pytest
+from tensor_snippets import check, codes, function, module
+
+
+@pytest.mark.parametrize(
+    "forward",
+    [
+        "return x + F.relu(x, inplace=True) * 3",
+        "return torch.relu_(x.view(-1, 3)) + x",
+        "skip = x\nx += self.bn.weight\nreturn x * skip",
+        "skip = x.contiguous().float()\nx[:, 0] = 0\nreturn self.lin(x) + skip",
+        "q = x.view(-1, 3)\nq *= 0.5\nreturn self.lin(q) + x",
+        "seen = [x]\nx = x.relu_()\nreturn seen, self.lin(x)",
+        "a = b = x + 1\nb.mul_(2)\nreturn a - b",
+        "return torch.cat([x[:, :2].relu_(), x], 1)",
+        "def shift(t):\n    t += 1\n    return t\nreturn self.lin(shift(x)) + x",
+    ],
+)
+def test_value_read_after_a_write_for_another_branch(forward):
+    assert codes(module(forward)) == ["GL301"]
+
+
+@pytest.mark.parametrize(
+    "forward",
+    [
+        "y = self.lin(x).relu()\ny += x\nreturn y",
+        "y = self.lin(x)\ny /= y.norm()\nreturn y",
+        "y = self.lin(x)\ny *= y\nreturn y",
+        "y = self.lin(x)\ny[0] = y[1] ** 2\nreturn y",
+        "return self.lin(x).exp_().mul_(2)",
+        "return torch.sin(x) + F.relu(x, True)",
+        "return F.dropout(F.relu(x), 0.1, self.training, True)",
+        "y = x.sigmoid()\nwith torch.no_grad():\n    y.clamp_(0.1)\nreturn y",
+        "y = x.sigmoid()\ny.detach().zero_()\nreturn y",
+        "y = x.sigmoid()\ny.data.mul_(2)\nreturn y",
+        "q, k = self.lin(x).chunk(2)\nq *= 0.5\nreturn q @ k",
+        "q, k, v = self.lin(x).chunk(3)\nv += 1\nreturn q @ k @ v",
+        "self.lin.weight *= 2\nreturn self.lin(x)",
+        "h = x * 2\nfor _ in range(len(x)):\n    h += self.lin(h)\nreturn h",
+        "y = x.relu()\nif self.a:\n    y += 1\nelse:\n    y += 2\nreturn y",
+    ],
+)
+def test_write_to_what_autograd_needs(forward):
+    assert codes(module(forward)) == ["GL303"]
+
+
+@pytest.mark.parametrize(
+    "forward",
+    [
+        "out = self.bn(self.lin(x))\nout += x\nreturn F.relu(out, inplace=True)",
+        "return x * 2 + F.relu(x, True)",
+        "return x.mul_(x.sigmoid())",
+        "y = self.lin(x)\ny /= y.sum()\ny -= y.mean()\ny *= x\nreturn y.pow_(2)",
+        "y = self.lin(x)\ny.view(-1).zero_()\nreturn y",
+        "y = self.lin(x)\nrow = y[0]\nrow += 1\nreturn y, row",
+        "y = self.lin(x)\nsame = y\nsame += 1\nreturn y",
+        "y = self.lin(x)\nF.relu(y, inplace=True)\nreturn y",
+        "y = self.lin(x)\nm = y > 0\ny[m] = y[m] ** 2\nreturn y",
+        "y = x.clone()\ny[..., 0] = y[..., 0].sub_(1).neg_()\nreturn y",
+        "y = self.lin(x)\nreturn y[:, :2].relu_() + y[:, 2:]",
+        "z = torch.zeros_like(x)\nrow = z[0]\nz[0] = x[0].exp()\nz[1] = x[1].exp()\nreturn z, row",
+        "total = 0\nfor _ in range(len(x)):\n    total += x.relu()\nreturn total",
+        "outs = (x,)\nkept = outs\nouts += (x.relu(),)\nreturn outs, kept",
+        "y = x.relu().t().contiguous()\ny += 1\nreturn y",
+        "y = x.relu()\nif self.a:\n    y = y * 2\nif self.a:\n    y += 1\nreturn y",
+        "y = x.relu() if self.mode == 'a' else x * 2\nif self.mode == 'b':\n    y += 1\nreturn y",
+        "y = x.relu()\nbest = y.argmax()\ny += 1\nreturn best",
+        "with torch.no_grad():\n    y = x.exp()\n    y /= y.sum()\nreturn y * x",
+        "y = x * self.scale\nx += 1\nreturn x + y",
+        "y = x.relu_()\nreturn self.lin(y).view(x.shape) + torch.zeros_like(x)",
+        "nn.init.zeros_(self.lin.bias)\nreturn self.lin(x)",
+        "self.lin.weight.data *= self.lin.weight.var()\nreturn x",
+        "return F.dropout(x.relu(), 0.0, inplace=True)",
+        "y = self.unknown(x)\ny += x\nreturn y",
+        "y = x * 2\ndef bump():\n    nonlocal y\n    y += 1\n    return y + 1\nreturn bump() * y",
+    ],
+)
+def test_harmless_write(forward):
+    assert codes(module(forward)) == []
+
+
+def test_tensor_of_indices_needs_no_gradient():
+    body = "w = torch.sparse_coo_tensor(x.t(), torch.exp(x[0]))\nw += w.t()\nreturn w"
+    assert codes(function(body)) == []
+    assert codes(function(body.replace("x[0]", "y"))) == ["GL303"]
+
+
+def test_bookkeeping_on_arguments_has_low_confidence():
+    code = function("x[:, 2] = torch.clamp(x[:, 2], 2)\nreturn x")
+    assert codes(code) == []
+    assert codes(code, min_confidence="low") == ["GL303"]
+
+
+def test_operation_with_a_destination_is_not_differentiated():
+    assert codes(function("return torch.div(x, x.norm().clamp_min_(1e-9), out=y)")) == []
+
+
+def test_finding_shows_the_branch_the_write_and_the_read():
+    init = "self.body = nn.Sequential(nn.ReLU(inplace=True), self.lin)"
+    (finding,) = check(module("y = self.body(x)\nreturn y + x", init))
+    assert (finding.function, finding.line) == ("Net.forward", 10)
+    assert [note.line for note in finding.notes] == [9, 8, 11]
+
+
+CUSTOM = """
+class Op(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, state, inplace):
+        {}
+
+    @staticmethod
+    def backward(ctx, grad):
+        return grad, None, None
+"""
+
+
+@pytest.mark.parametrize(
+    ("forward", "expected"),
+    [
+        ("x -= 1; return x.exp()", ["GL303"]),
+        ("return x.contiguous().mul_(2)", ["GL303"]),
+        ("ctx.mark_dirty(state); return x.mul_(2)", ["GL303"]),
+        ("x.mul_(2); ctx.mark_dirty(x); return x", []),
+        ("inplace and ctx.mark_dirty(x); return x.mul_(2) if inplace else x * 2", []),
+        ("state.add_(x); return x + 1", []),
+        ("y = x.clone().exp_(); y /= y.sum(); return (y * y).sum().sqrt()", []),
+    ],
+)
+def test_forward_of_a_custom_function(forward, expected):
+    assert codes(CUSTOM.format(forward), select=["GL303", "GL4"]) == expected

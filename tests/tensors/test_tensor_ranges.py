@@ -1,0 +1,99 @@
+"""When a singular point counts. tests/oracle has the expressions, each run in torch too."""
+
+import pytest
+from tensor_snippets import check, codes, function, module
+
+import gradlint
+
+LENGTH = "(x * x).sum(-1).sqrt()"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        function("return (x * x + y * y) ** 0.5"),
+        function("import numpy as np\nreturn np.sqrt((x * x).sum())"),
+        function("return torch.ones(3) * (x * x + y * y) ** 0.5", "x: float, y: float"),
+        function("return torch.sqrt((target * target).sum())", "target"),
+        function(f"with torch.no_grad():\n    return {LENGTH}"),
+        function(f"return {LENGTH}.argmax()"),
+        function(f"return {LENGTH}.item()"),
+        function(f"if (x == 0).all():\n    raise ValueError\nreturn {LENGTH}"),
+        function("s = x.pow(2).sum()\nif y < 1:\n    s = s + 1e-9\nreturn s.pow(y)", "x, y=1.0"),
+        function("return (x.pow(2).sum() + y.floor_value).sqrt()"),
+        function("r = x[0] / x[1]\nreturn torch.masked_select(r, r < 0.8)"),
+        function("return torch.where(x[..., 0] > 0, y / x[..., 1], 0)"),
+        function("return torch.sqrt(x * (2 * (x >= 0).float() - 1))"),
+        "@torch.no_grad()\n" + function(f"return {LENGTH}"),
+        function(f"return {LENGTH}").replace("def f", "def init_weights"),
+        "class Sgd(torch.optim.Optimizer): ...\n" + function(f"return {LENGTH}"),
+    ],
+)
+def test_silent(code):
+    assert codes(code, min_confidence="low") == []
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        module("return self.lin.weight.pow(2).sum().sqrt()"),
+        module("y = self.lin(x)\nreturn y / y.norm()"),
+        function("return y / torch.norm(x)"),
+        function("return x[..., 2] / torch.norm(x)"),
+        function(f"n = {LENGTH}\nreturn n + 1 / n"),
+        function("return y.reduce_segments(x).log().nan_to_num()"),
+        function("return y / torch.sqrt((x * x).sum())"),
+        function("return torch.sqrt(x[..., 0].abs())"),
+        function("return torch.where(x > 0, x, torch.exp(x) - 1)"),
+        function(f"rmse = {LENGTH}\nreturn rmse"),
+        function("a, b, c, d = x.unbind(-1)\nreturn ((a - c) ** 2 + (b - d) ** 2).sqrt()"),
+        "import unittest\n" + function(f"return {LENGTH}"),
+    ],
+)
+def test_weak_evidence_has_low_confidence(code):
+    assert [finding.confidence for finding in check(code, min_confidence="low")] == ["low"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        function("return x.pow(2).sum(-1).pow(power)", "x, power=1"),
+        function("return torch.sqrt(torch.max(x.new_zeros(1), 1 + x))"),
+        function("return x.clamp_min_(0).sqrt_()"),
+        function("return dot(x, x).sqrt()") + "def dot(a, b):\n    return (a * b).sum(-1)\n",
+        function(f"def length(x):\n    return {LENGTH}\nreturn length", ""),
+        function(
+            "g = torch.autograd.grad(y, x, create_graph=True)[0]\nreturn (g ** 2).sum(1).sqrt()"
+        ),
+        module("return (self.lin(x) - self.lin(x[0])).square().sum(-1).sqrt()"),
+        module("return (x.var(-1) + self.eps).sqrt()", "self.eps = eps", "eps=0.0"),
+    ],
+)
+def test_reported(code):
+    assert codes(code) == ["GL401"]
+
+
+def test_root_and_division_by_it_are_one_finding():
+    (finding,) = check(function(f"n = {LENGTH}\nreturn torch.sin(n) / n"))
+    assert [note.line for note in finding.notes] == [5, 6]
+
+
+def test_fault_of_a_helper_is_not_repeated_in_its_caller():
+    caller = "def g(x):\n    return torch.where(x.norm() > 0, f(x, x), 0)\n"
+    assert [each.function for each in check(function(f"return {LENGTH}") + caller)] == ["f"]
+
+
+@pytest.mark.parametrize(
+    ("body", "advice"),
+    [
+        (LENGTH, "vector_norm"),
+        ("x.softmax(-1).log()", "log_softmax"),
+        ("torch.acos(x.clamp(-1, 1))", ".clamp(-1 + 1e-6, 1 - 1e-6)"),
+    ],
+)
+def test_help_gives_the_safe_form(body, advice):
+    assert advice in check(function(f"return {body}"))[0].help
+
+
+def test_file_of_another_framework_is_left_alone():
+    assert gradlint.check_source("import paddle\n" + function(f"return {LENGTH}"), "a.py") == []
