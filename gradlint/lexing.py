@@ -27,10 +27,18 @@ def comments(data: bytes, language: Language) -> Iterator[re.Match[bytes]]:
     return (match for match in _STRING_OR_COMMENT[language].finditer(data) if match["comment"])
 
 
+def without_comments(data: bytes, language: Language) -> bytes:
+    """Blanks stand in for the comments, so that nothing moves."""
+
+    def blanked(match: re.Match[bytes]) -> bytes:
+        return re.sub(rb"[^\n]", b" ", match[0]) if match["comment"] else match[0]
+
+    has_any = (b"#" if language is Language.PYTHON else b"/") in data
+    return _STRING_OR_COMMENT[language].sub(blanked, data) if has_any else data
+
+
 def without_layout(code: str, language: Language) -> str:
     """Code without what a formatter may change: blanks, comments, quote style, last commas."""
-    data = _STRING_OR_COMMENT[language].sub(
-        lambda match: b" " if match["comment"] else match[0], code.encode()
-    )
+    data = without_comments(code.encode(), language)
     text = " ".join(data.decode().replace("\\\n", " ").replace('"', "'").split())
     return re.sub(r"(?<!\w) | (?!\w)|,(?= ?[)\]}])", "", text)

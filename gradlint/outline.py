@@ -23,7 +23,7 @@ class Definition:
     name: str  # unqualified: `Map`, `operator()`, `backward`
     span: Span  # of the name
     extent: Span  # of the whole definition, with its template header or decorators
-    header: str  # the text before the body, for cheap tests of the signature
+    header: str  # the text before the body, without comments, for cheap tests of the signature
     lower: Callable[[], ir.Function]
     owner: str = ""  # the unqualified class, also of a method that is defined out of line
     namespace: tuple[str, ...] = ()

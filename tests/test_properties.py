@@ -9,10 +9,9 @@ import pytest
 from marks import ROOT, SAMPLES, files_of
 
 import gradlint
-from gradlint import ir
+from gradlint import ir, lexing
 from gradlint.index.project import Project
 from gradlint.index.reading import language_of
-from gradlint.lexing import comments
 from gradlint.source import Language
 
 TOP = ROOT / "samples"
@@ -51,10 +50,7 @@ def original():
 
 
 def without_comments(text, language):
-    data = bytearray(text.encode())
-    for comment in reversed(list(comments(bytes(data), language))):
-        data[comment.start() : comment.end()] = b" " + b"\n" * comment[0].count(b"\n")
-    return data.decode()
+    return lexing.without_comments(text.encode(), language).decode()
 
 
 def reformatted(text, language, rng):

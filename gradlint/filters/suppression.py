@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from gradlint.lexing import comments
+from gradlint.lexing import comments, without_comments
 from gradlint.source import Source
 
 _MARKER = b"gradlint:"
@@ -29,12 +29,9 @@ def suppressions_in(source: Source) -> list[Suppression]:
 
 
 def _scan(source: Source) -> Iterator[Suppression]:
-    found = list(comments(source.data, source.language))
-    code = bytearray(source.data)
-    for comment in found:
-        code[comment.start() : comment.end()] = re.sub(rb"[^\n]", b" ", comment[0])
+    code = without_comments(source.data, source.language)
     has_code = [bool(line.strip()) for line in code.split(b"\n")]
-    for comment in found:
+    for comment in comments(source.data, source.language):
         for directive in _DIRECTIVE.finditer(source.data, *comment.span()):
             line = last = source.position(directive.start())[0]
             # On a line of its own, a comment speaks of the next line of code.

@@ -169,3 +169,8 @@ def test_deep_scopes_name_the_limit(opener, closer):
     text = opener * 500 + "void f() {}\n" + closer * 500 + "void g() {}"
     assert names(text) == ["g"]
     assert reasons(text) == [(65, "nested deeper than the limit of 64 levels")]
+
+
+def test_header_holds_no_comment():
+    (function,) = outline_of("void f(int a,  // see g()\n int /* b */) {}").functions
+    assert function.header.split() == ["void", "f(int", "a,", "int", ")"]

@@ -167,3 +167,8 @@ def test_outlining_does_not_import_libcst():
         "sys.exit('libcst' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_header_holds_no_comment():
+    (function,) = outlined("def f(  # type: ignore\n    ctx='#'):  # why\n    pass\n").functions
+    assert function.header.split() == ["def", "f(", "ctx='#'):"]

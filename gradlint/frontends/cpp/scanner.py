@@ -225,7 +225,7 @@ class _Scanner:
         body = tokens.starts[stop] if words[stop] == "{" else None
         first, opener = tokens.starts[declarator.first], tokens.starts[declarator.parameters]
         layout = functions.Layout(code, name, span, extent.offsets, first, opener, body)
-        header = code.span(tokens.starts[start], tokens.starts[stop]).text
+        header = code.text[tokens.starts[start] : tokens.starts[stop]]
         definition = Definition(name, span, extent, header, functions.Once(layout.lower))
         self._place(definition, declarator, is_friend="friend" in words[start:index])
         return definition

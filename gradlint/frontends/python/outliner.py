@@ -13,6 +13,7 @@ from gradlint import ir
 from gradlint.frontends.python import syntax
 from gradlint.frontends.python.deferred import Deferred
 from gradlint.frontends.python.recovery import mask_errors
+from gradlint.lexing import without_comments
 from gradlint.outline import (
     ClassDefinition,
     Definition,
@@ -110,7 +111,8 @@ class _Outliner:
             self.result.classes.append(owner)
             self.block(body, _Scope(path, owner))
             return
-        header = self.source.data[whole.start_byte : body.start_byte].decode(errors="replace")
+        signature = self.source.data[whole.start_byte : body.start_byte]
+        header = without_comments(signature, self.source.language).decode(errors="replace")
         lower = Deferred(extent).function
         function = Definition(identifier, self._span(name), extent, header.rstrip(), lower)
         function.namespace = scope.path[:-1] if scope.owner else scope.path
