@@ -108,6 +108,8 @@ def _assign_variable(
             return
         if node.operator:
             value = operators.arithmetic(machine, node.operator, current, value, node.span)
+    if isinstance(target, ir.Attribute) and isinstance(value, Items) and not machine.in_python:
+        memory.escape(machine, value, "a list kept in an object", target.span)
     machine.set(cell, converted(machine, value, cell.type, target))
     if isinstance(target, ir.Name):
         christen(value, target.id)

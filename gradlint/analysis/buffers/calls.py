@@ -155,7 +155,9 @@ def _by_vocabulary(
     machine: Machine, spellings: tuple[str, ...], callee: Named, arguments: Arguments
 ) -> Value | None:
     for primitive in machine.vocabulary.primitives(*spellings):
-        call = PrimitiveCall(machine, primitive, spellings[-1], callee, arguments)
+        call = PrimitiveCall(
+            machine, primitive, spellings[-1], callee, arguments.by_position(primitive.keywords)
+        )
         if primitive.does in EFFECTS and call.applies():
             return _apply(call)
     return None

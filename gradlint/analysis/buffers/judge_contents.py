@@ -131,6 +131,8 @@ def _judge_gaps(gradient: Gradient, spoiled: Formula) -> None:
     for store, kind in kinds.items():
         if kind is not None and not gradient.is_scratch:
             rivals = [other for other in kinds if _may_fill(other, store, kinds)]
+            if kind is Kind.SLICE and len(kinds) > 1:
+                continue
             here = logic.both(open_, gradient.anywhere([store]))
             suspects.append(
                 (store, paths.not_empty(logic.without(here, gradient.anywhere(rivals))))
@@ -170,8 +172,8 @@ def _counters(value: Value) -> set[Value]:
 def _may_fill(other: Store, store: Store, kinds: dict[Store, Kind | None]) -> bool:
     if other is store:
         return False
-    is_alike = kinds[other] is kinds[store] and kinds[store] is not Kind.SLICE
-    return not is_alike or other.launch is not store.launch
+    is_together = store.launch is not None and other.launch is store.launch
+    return not is_together or kinds[other] is not kinds[store]
 
 
 def _judge_tuning(gradient: Gradient) -> None:
@@ -197,7 +199,7 @@ def _report(gradient: Gradient, kind: Kind, stores: list[Store], confidence: Con
     deeds: list[tuple[Event, str]] = [(store, _DEEDS[kind]) for store in stores]
     origin = gradient.origin(first)
     if origin is None:
-        site = gradient.site_with_request(first)
+        site = trails.innermost(first, lambda frame: frame.holds_outputs)
     else:
         site = trails.in_common(origin, first)
         deeds.insert(0, (origin, "allocated here, and not zeroed"))

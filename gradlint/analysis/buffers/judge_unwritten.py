@@ -54,8 +54,7 @@ def _is_lost_in_object(gradient: Gradient) -> bool:
     machine = gradient.machine
     held = (part for owner in machine.fields for part in machine.reachable(owner))
     return not gradient.touched and any(
-        isinstance(part, View) and part.buffer is gradient.buffer and part.form is not Form.HANDLE
-        for part in held
+        isinstance(part, View) and part.buffer is gradient.buffer for part in held
     )
 
 
@@ -123,10 +122,8 @@ def _never_written(gradient: Gradient, unwritten: Formula) -> bool:
     if allocations:
         site = trails.innermost(allocations[0])
         deeds: list[tuple[Event, str]] = [(allocations[0], "allocated here")]
-        fix = zeroing_fix(gradient, site)
-        gradient.report(
-            Kind.NEVER_WRITTEN, site, deeds, advice=gradient.contract.zeroing_help, fix=fix
-        )
+        # No fix: zeros would hide a store that was forgotten.
+        gradient.report(Kind.NEVER_WRITTEN, site, deeds, advice=gradient.contract.zeroing_help)
         return True
     # The place for the missing write is beside that of the other outputs.
     others = [e for e in machine.events if isinstance(e, Store) and e.buffer.role is Role.OUTPUT]
@@ -155,7 +152,10 @@ def exit_that_skips(gradient: Gradient, paths: Formula, deciding: int) -> tuple[
 
 
 def report_exit(gradient: Gradient, kind: Kind, exit_: Exit, store: Store, **more: object) -> None:
-    deeds: list[tuple[Event, str]] = [(exit_, "returns here"), (store, "the write that is skipped")]
+    deeds: list[tuple[Event, str]] = [
+        (exit_, "returns here"),
+        (store, f"the write to {gradient.name} that is skipped"),
+    ]
     if gradient.buffer.role is Role.ALLOCATED and (origin := gradient.origin(store)):
         deeds.insert(0, (origin, "allocated here, and not zeroed"))
     more.setdefault("detail", exit_.condition.excerpt() if exit_.condition else "")

@@ -9,7 +9,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from gradlint import ir
 from gradlint.analysis.buffers.events import Abort, Event, Frame, Launch
@@ -59,6 +60,14 @@ class Arguments:
     def everything(self) -> list[Value]:
         receiver = [] if self.receiver is None else [self.receiver]
         return [*receiver, *self.values, *self.keywords.values()]
+
+    def by_position(self, names: tuple[str, ...]) -> Arguments:
+        """The same call, with the keywords of these parameters moved to their places."""
+        moved = list(takewhile(self.keywords.__contains__, names[len(self.values) :]))
+        if not moved:
+            return self
+        values = [*self.values, *(self.keywords[name] for name in moved)]
+        return replace(self, values=values, nodes=self.nodes + [None] * len(moved))
 
     def after(self, count: int, *first: Value) -> Arguments:
         """The same call without its first arguments, and with others in their place."""

@@ -157,8 +157,8 @@ def _words(machine: Machine, macro: Definition, use: Span) -> list[str]:
     """The words of a macro and of those that it uses."""
     words = list(dict.fromkeys(_WORD.findall(macro.extent.text)))
     for word in words:
-        if is_macro_name(word) and word != macro.name and not machine.vocabulary.primitives(word):
-            if inner := _definition(machine, word, use):
-                found = dict.fromkeys(_WORD.findall(inner.extent.text))
-                words.extend(other for other in found if other not in words)
+        is_nested = is_macro_name(word) and not machine.vocabulary.primitives(word)
+        if is_nested and word != macro.name and (inner := _definition(machine, word, use)):
+            found = dict.fromkeys(_WORD.findall(inner.extent.text))
+            words.extend(other for other in found if other not in words)
     return words

@@ -8,6 +8,7 @@ from gradlint.analysis.buffers import memory, operators
 from gradlint.analysis.buffers.events import Fetch, Mode
 from gradlint.analysis.buffers.inlining import unknown_call
 from gradlint.analysis.buffers.logic import FALSE, TRUE, Formula
+from gradlint.analysis.buffers.paths import describe
 from gradlint.analysis.buffers.primitive_call import PrimitiveCall
 from gradlint.analysis.buffers.terms import number
 from gradlint.analysis.buffers.values import (
@@ -37,7 +38,7 @@ def store(call: PrimitiveCall) -> Value:
     elif primitive.operator and value is not None:
         value = terms.apply(primitive.operator, value, *sources)
     write = memory.Write(
-        _MODES[primitive.does], value, span, primitive.zero, primitive.scatters, primitive.reduces
+        _MODES[primitive.does], value, span, primitive.zero, _scatters(call), primitive.reduces
     )
     mask = machine.logic.all_of(*map(terms.truth, call.all_at(primitive.mask)))
     offsets = [memory.load(machine, offset, span) for offset in call.all_at(primitive.offset)]
@@ -57,6 +58,14 @@ def store(call: PrimitiveCall) -> Value:
         _write(call, target, write, {m: machine.logic.both(mask, p) for m, p in modes.items()})
     is_chained = targets and (targets[0] is call.arguments.receiver or primitive.form)
     return targets[0] if is_chained else Symbol(DATA if primitive.does == "add" else 0)
+
+
+def _scatters(call: PrimitiveCall) -> bool:
+    words = call.machine.vocabulary
+    described = map(describe, call.arguments.values)
+    return call.primitive.scatters and not any(
+        words.occurs("permutation", text) for text in described
+    )
 
 
 def _read_others(call: PrimitiveCall) -> list[Value]:

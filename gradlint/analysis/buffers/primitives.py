@@ -19,6 +19,7 @@ from gradlint.analysis.buffers.events import (
 )
 from gradlint.analysis.buffers.expressions import STREAM
 from gradlint.analysis.buffers.inlining import unknown_call
+from gradlint.analysis.buffers.logic import TRUE
 from gradlint.analysis.buffers.machine import Arguments, Machine
 from gradlint.analysis.buffers.primitive_call import PrimitiveCall
 from gradlint.analysis.buffers.primitive_stores import delegate, store
@@ -29,6 +30,7 @@ from gradlint.analysis.buffers.values import (
     IRREGULAR,
     LANES,
     MEMORY,
+    READS_BUFFER,
     SIZE,
     VARYING,
     Address,
@@ -38,13 +40,17 @@ from gradlint.analysis.buffers.values import (
     Context,
     Family,
     Form,
+    Items,
     Named,
     Role,
     Symbol,
     Value,
+    View,
     dimensions,
     parts,
 )
+
+_ALIASABLE = (Form.HANDLE, Form.POINTER)
 
 
 def _view(call: PrimitiveCall) -> Value:
@@ -84,6 +90,8 @@ def _share(call: PrimitiveCall) -> Value:
 def _allocate(call: PrimitiveCall) -> Value:
     machine, arguments = call.machine, call.arguments
     sized_by = [*arguments.values, *call.all_at(("size",))] or arguments.everything()[:1]
+    if call.primitive.value is not None or (sized_by and isinstance(sized_by[0], Items)):
+        sized_by = sized_by[:1]
     shape = tuple(operators.measure(machine, "sized by", value) for value in sized_by)
     buffer = Buffer("", Role.ALLOCATED, call.span, machine.frame, shape=shape)
     buffer.allocation = arguments.call
@@ -133,10 +141,12 @@ def _read(call: PrimitiveCall) -> Value:
     values = [machine.plain(value) for value in arguments.everything()]
     if arguments.receiver is not None:
         values[0] = memory.dereference(machine, values[0], call.span)
-    for value in values[arguments.receiver is not None :]:
-        if any(memory.has_form(part, Form.POINTER) for part in parts(value, HOLDS_BUFFER)):
-            memory.escape(machine, value, f"a pointer given to {call.name}", call.span)
     operands = [memory.load(machine, value, call.span) for value in values]
+    for value in values:
+        # The result may be a view after all. That matters only if the buffer is used later.
+        for view in parts(value, HOLDS_BUFFER):
+            if isinstance(view, View) and view.buffer.is_written_here and view.form in _ALIASABLE:
+                memory.escape(machine, view, f"call to {call.name.lstrip('.')}", call.span)
     head = call.primitive.operator or call.name
     irregular = IRREGULAR if traits_of(operands) & VARYING and not call.primitive.operator else 0
     result = machine.terms.apply(head, *operands, add=irregular, drop=SIZE | MEMORY)
@@ -146,12 +156,27 @@ def _read(call: PrimitiveCall) -> Value:
     return result
 
 
+def _multiply_add(call: PrimitiveCall) -> Value:
+    terms, (left, right, addend) = call.machine.terms, call.arguments.values
+    return terms.apply("+", terms.apply("*", left, right), addend)
+
+
 def _load(call: PrimitiveCall) -> Value:
     machine, terms = call.machine, call.machine.terms
     mask = machine.logic.all_of(*map(terms.truth, call.all_at(call.primitive.mask)))
     with machine.only_on(mask):
         if call.target.traits & HOLDS_BUFFER:
-            return terms.apply("loaded", memory.load(machine, call.target, call.span), add=VARYING)
+            contents = terms.apply(
+                "loaded", memory.load(machine, call.target, call.span), add=VARYING
+            )
+            is_own = contents.traits & READS_BUFFER and mask != TRUE
+            return (
+                terms.select(
+                    machine.logic.assume(terms.variables.in_range, mask), contents, terms.zero
+                )
+                if is_own
+                else contents
+            )
     return terms.apply("load", call.target, terms.zero, add=DATA | VARYING)
 
 
@@ -257,6 +282,7 @@ EFFECTS: dict[str, Callable[[PrimitiveCall], Value]] = {
     "is-empty": _is_empty,
     "read": _read,
     "load": _load,
+    "multiply-add": _multiply_add,
     "check": _check,
     "abort": _abort,
     "fetch": _fetch,

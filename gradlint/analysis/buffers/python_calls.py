@@ -56,8 +56,7 @@ def call_definition(machine: Machine, definition: Definition, arguments: Argumen
 def call_outside(machine: Machine, dotted_name: str, arguments: Arguments) -> Value:
     """A name that no Python code defines may be bound to C++."""
     name = dotted_name.removesuffix(".default").rpartition(".")[2]
-    given = [*arguments.values, *arguments.keywords.values()]
-    if not any(map(machine.carries, given)):
+    if not any(map(machine.carries, arguments.everything())):
         return opaque_call(machine, dotted_name, arguments)
     result = call_bound(machine, name, replace(arguments, receiver=None))
     return result or unknown_call(machine, name, arguments)

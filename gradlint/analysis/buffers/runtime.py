@@ -83,7 +83,8 @@ class Runtime:
         return self._terms.apply("length", self._terms.const(group))
 
     def member_buffer(self, family: Family, key: Key) -> Buffer:
-        return self.output(family.group, key, _subscripted(family, key), family.span)
+        name = self._contract.gradient_name.format(_subscripted(family, key))
+        return self.output(family.group, key, name, family.span)
 
     def member(self, family: Family, key: Key) -> Value:
         if family.role in _READ_ONLY_ROLES:

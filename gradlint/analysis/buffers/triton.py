@@ -11,6 +11,7 @@ from gradlint.analysis.buffers.events import Launch, Mode
 from gradlint.analysis.buffers.inlining import follow, unknown_call
 from gradlint.analysis.buffers.machine import Arguments, Machine
 from gradlint.analysis.buffers.python_calls import call_definition, definition_of
+from gradlint.analysis.buffers.syntax import names_in
 from gradlint.analysis.buffers.values import (
     Closure,
     Form,
@@ -91,7 +92,7 @@ def _tune(
             restored += _named_arguments(machine, kernel, keyword.value, given)
         elif keyword.name in _HOOK_KEYWORDS:
             hooked = _named_arguments(machine, kernel, keyword.value, given)
-            restored += hooked
+            restored += hooked or given.values()
             _run_hook(machine, kernel, keyword, hooked or list(given.values()), bool(hooked))
     is_single = isinstance(configs, ir.Sequence) and len(configs.items) < 2
     if configs is not None and not is_single and None not in settings:
@@ -104,9 +105,10 @@ def _run_hook(
     machine: Machine, kernel: Definition, hook: ir.Keyword, targets: list[Value], is_named: bool
 ) -> None:
     """A hook that names some arguments and zeroes, zeroes those."""
-    text = " ".join(part.span.text for part in _with_globals(machine, kernel, hook.value))
+    text = " ".join(part.extent.text for part in _globals(machine, kernel, hook.value))
+    zeroes = is_named and machine.vocabulary.occurs("zeroing", f"{hook.value.span.text} {text}")
     for target in targets:
-        if is_named and "zero" in text:
+        if zeroes:
             write = memory.Write(Mode.OVERWRITE, None, hook.span, is_zero=True)
             memory.store(machine, target, write)
         else:
@@ -128,11 +130,14 @@ def _strings(root: ir.Node) -> list[str]:
 def _with_globals(machine: Machine, kernel: Definition, root: ir.Node) -> Iterator[ir.Node]:
     """An expression, and the definitions of the module-level names in it."""
     yield root
-    for name in dict.fromkeys(node.id for node in ir.walk(root) if isinstance(node, ir.Name)):
-        found = machine.project.python.resolve(name, kernel.source)
-        is_local = isinstance(found, Definition) and found.source is kernel.source
-        if isinstance(found, Variable | Definition) and (is_local or isinstance(found, Variable)):
+    for found in _globals(machine, kernel, root):
+        if isinstance(found, Variable) or found.source is kernel.source:
             try:
                 yield found.lower()
             except UnreadableError:
                 continue
+
+
+def _globals(machine: Machine, kernel: Definition, root: ir.Node) -> list[Variable | Definition]:
+    found = (machine.project.python.resolve(name, kernel.source) for name in names_in(root))
+    return [symbol for symbol in found if isinstance(symbol, Variable | Definition)]

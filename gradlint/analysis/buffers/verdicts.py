@@ -90,6 +90,13 @@ def _tensors(machine: Machine, entry: Entry, result: Value) -> Iterator[Gradient
             count = max(count, _checked_count(machine, family.group), 1)
             for key in range(count if (family.group, None) not in runtime.buffers else 0):
                 runtime.member_buffer(family, key)
+            for group, place in list(runtime.requests):
+                if (
+                    group == family.group
+                    and place is not None
+                    and machine.vocabulary.contract.output_form != "owner"
+                ):
+                    runtime.member_buffer(family, place)
     events: defaultdict[Buffer, list[Access]] = defaultdict(list)
     for event in machine.events:
         if isinstance(event, Access):

@@ -24,6 +24,7 @@ class Primitive:
     arity: tuple[int, ...] = ()
     only: tuple[str, ...] = ()  # the forms of the target that it applies to
     when: str = ""  # a pattern that the call's text must hold
+    keywords: tuple[str, ...] = ()  # the names of the first parameters
     value: Position | None = None
     request: Position | None = None
     beta: tuple[Position, ...] = ()  # one for each target
@@ -79,6 +80,7 @@ class Contract:
     # The names of the requests "null", "write" and "add", for messages; those left out never occur.
     requests: dict[str, str] = field(default_factory=dict)
     parameter_requests: dict[str, str] = field(default_factory=dict)
+    gradient_name: str = "{}"  # for messages, from the subscript that gives the output
     output_form: str = "handle"
     # The forms of view on which a method that no entry describes only reads.
     pure_forms: Sequence[str] = ("map", "element")
@@ -115,7 +117,7 @@ class Vocabulary:
 
     def _learn(self, entry: Table) -> None:
         settings = {key: value for key, value in entry.items() if key not in ("names", "pattern")}
-        for key in ("target", "arity", "only", "beta", "offset", "mask"):
+        for key in ("target", "arity", "only", "keywords", "beta", "offset", "mask"):
             if key in settings:
                 settings[key] = _as_tuple(settings[key])
         primitive = Primitive(**settings)
