@@ -61,8 +61,13 @@ class Settings:
 
     def shows(self, finding: Finding) -> bool:
         least = self.options.min_confidence or self.config(finding.path).min_confidence
-        is_sure = _CONFIDENCE_ORDER.index(finding.confidence) <= _CONFIDENCE_ORDER.index(least)
-        return is_sure and self.enables(finding.rule, finding.path)
+        return _at_least(finding.confidence, least) and self.enables(finding.rule, finding.path)
+
+    def judges(self, code: str, path: Path) -> bool:
+        """Whether this run sees all that the project's usual run would see of a rule."""
+        least = self.options.min_confidence
+        is_as_wide = least is None or _at_least(self.config(path).min_confidence, least)
+        return is_as_wide and any(rule.code == code for rule in self.rules(path))
 
     def _chain(self, directory: Path) -> tuple[Config, ...]:
         """The configs from the top of the repository down to this directory."""
@@ -73,6 +78,10 @@ class Settings:
             own = config_in(directory)
             self._chains[directory] = (*outer, own) if own else outer
         return self._chains[directory]
+
+
+def _at_least(confidence: Confidence, least: Confidence) -> bool:
+    return _CONFIDENCE_ORDER.index(confidence) <= _CONFIDENCE_ORDER.index(least)
 
 
 def is_top(directory: Path) -> bool:

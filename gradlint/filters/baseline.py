@@ -153,8 +153,7 @@ class Baselines:
             path = Path(os.path.normpath(directory / entry.path))
             if not os.path.lexists(path):
                 return any(path.is_relative_to(named) for named in self._named)
-            ran = any(rule.code == entry.rule for rule in self._settings.rules(path))
-            return path in files and ran
+            return path in files and self._settings.judges(entry.rule, path)
 
         return was_checked
 

@@ -93,4 +93,6 @@ def summary(report: Report) -> str:
         parts.append(counted(len(report.internal_errors), "internal error"))
     files = counted(len(report.files), "file")
     functions = counted(len(report.coverage), "backward function")
+    if unparsed := sum(not function.lowered for function in report.coverage):
+        functions += f" ({unparsed:,} not parsed in full)"
     return f"Checked {files} and {functions}: {', '.join(parts)}."

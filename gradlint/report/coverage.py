@@ -78,7 +78,9 @@ def _table(report: Report) -> list[str]:
 
 def _rows(function: FunctionCoverage) -> list[tuple[str, str, str, str]]:
     verdicts = [(verdict.gradient, _verdict(verdict)) for verdict in function.gradients]
-    verdicts = verdicts or [("-", "no gradient found" if function.lowered else "not parsed")]
+    if not function.lowered:
+        verdicts.append(("-", "not parsed in full"))
+    verdicts = verdicts or [("-", "no gradient found")]
     line, name = str(function.line), printable(function.function)
     return [(line, name, printable(gradient), printable(text)) for gradient, text in verdicts]
 

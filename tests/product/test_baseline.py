@@ -84,6 +84,12 @@ def test_partial_run_neither_blames_nor_loses_other_entries(ws, baseline, option
     assert accepted(baseline) == ["b.cc", "src/a.py"]
 
 
+def test_run_at_a_higher_confidence_does_not_call_entries_stale(ws):
+    ws.write("a.py", SMELL)
+    ws.run("baseline")
+    assert ws.report("--min-confidence", "high")["stale"] == []
+
+
 def test_entries_of_an_unreadable_file_are_kept(ws, baseline):
     ws.write("b.cc", b"\0\1\2binary")
     ws.run("baseline")

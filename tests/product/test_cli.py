@@ -151,3 +151,10 @@ def test_coverage_joins_verdicts_and_counts_causes(ws):
         "Commonest causes of unknown:\n"
         "      1  call to mystery\n"
     )
+
+
+def test_function_that_parses_only_in_part_is_counted_and_listed(bare):
+    signature = "const vector<OpReqType>& req, const vector<TBlob>& outputs"
+    bare.write("a.cc", f"void PadBackward({signature}) {{ f(1 2 3 +); }}")
+    assert "1 backward function (1 not parsed in full)" in bare.run("check").out
+    assert "not parsed in full\n" in bare.run("coverage").out
