@@ -57,7 +57,7 @@ def assign(machine: Machine, target: ir.Expr, value: Value, node: ir.Assign | No
 
 def _redirects(machine: Machine, target: ir.Attribute, node: ir.Assign | None) -> bool:
     """Setting the pointer inside an array makes the array a view of other memory."""
-    is_plain = node is not None and not node.operator
+    is_plain = node is not None and not node.operator and ir.dotted_name(target.base) != "this"
     return is_plain and machine.vocabulary.is_word("pointer_attribute", target.name)
 
 
@@ -198,5 +198,7 @@ def christen(value: Value, name: str) -> None:
     for _, view in options(value):
         if isinstance(view, View):
             buffer = view.buffer
-            if not buffer.name or (buffer.role is not Role.OUTPUT and buffer.name.endswith("]")):
+            if not buffer.name or (
+                buffer.role in (Role.SAVED, Role.INCOMING) and buffer.name.endswith("]")
+            ):
                 buffer.name = name

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -53,7 +54,10 @@ def evaluate_call(machine: Machine, node: ir.Call) -> Value:
         return _for_each(machine, kernel, lambda option: triton.launch(machine, option, arguments))
     if isinstance(function, ir.Name) and not machine.in_python:
         name = function.id
-        primitive = next(iter(machine.vocabulary.primitives(name)), None)
+        known = machine.vocabulary.primitives(name)
+        primitive = next(
+            (p for p in known if not p.when or re.search(p.when, node.span.text)), None
+        )
         if macros.takes_block(name, node):
             return macros.run_block(machine, name, node, primitive)
         if primitive and primitive.does == "log":
@@ -155,6 +159,8 @@ def _by_vocabulary(
     machine: Machine, spellings: tuple[str, ...], callee: Named, arguments: Arguments
 ) -> Value | None:
     for primitive in machine.vocabulary.primitives(*spellings):
+        if primitive.unless_defined and machine.project.cpp.function_files(callee.simple_name):
+            return None
         call = PrimitiveCall(
             machine, primitive, spellings[-1], callee, arguments.by_position(primitive.keywords)
         )

@@ -39,7 +39,7 @@ def run_entry(machine: Machine, entry: Entry) -> Value:
         constant = machine.vocabulary.constants.get(spelling, spelling.strip("'"))
         machine.runtime.request_values[kind] = terms.const(constant)
     pairs = [set(found.inplace_pairs or ()) for found in _registrations(machine, entry)]
-    machine.runtime.in_place_outputs = {output for _, output in set().union(*pairs)}
+    machine.runtime.in_place_pairs = set.intersection(*pairs) if pairs else set()
     roles = _roles(function, entry.pattern)
     for position, parameter in enumerate(function.parameters):
         value = _argument(machine, parameter, roles.get(position, ""), position)
@@ -96,6 +96,8 @@ def _argument(machine: Machine, parameter: ir.Parameter, role: str, position: in
         return runtime.handle(runtime.output("", name or f"output {position}", name, span))
     if role in ("incoming", "input") and not is_list:
         return runtime.read_only(role, position, name, span)
+    if role == "shared" and runtime.in_place_pairs:
+        return _family(machine, name, role, "", span)
     if role in REQUEST_ROLES and parameter.type and not is_list:
         return runtime.member(_family(machine, name, role, "", span), 0)
     if role in ("gradient", "gradients", "incoming", "input", *REQUEST_ROLES):

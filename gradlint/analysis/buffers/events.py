@@ -94,7 +94,7 @@ class Resize(Access):
 
 @dataclass(eq=False, slots=True)
 class Read(Access):
-    pass
+    launch: Launch | None
 
 
 @dataclass(eq=False, slots=True)
@@ -119,6 +119,11 @@ class Declaration(Access):
 @dataclass(eq=False, slots=True)
 class Abort(Event):
     cause: Formula  # its own test, or that of the branch it stands in
+
+
+@dataclass(eq=False, slots=True)
+class Complaint(Event):
+    """An error is logged, and the function goes on."""
 
 
 @dataclass(eq=False, slots=True)

@@ -39,6 +39,7 @@ class Kind(Enum):
     CHANGES_INCOMING = auto()
     CHANGES_SAVED = auto()
     CHANGES_INPUT = auto()
+    OVERWRITES_SHARED = auto()
 
 
 @dataclass(frozen=True)

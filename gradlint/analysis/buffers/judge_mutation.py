@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import re
+from dataclasses import replace
+
 from gradlint import ir
 from gradlint.analysis.buffers import trails
-from gradlint.analysis.buffers.events import Declaration, Escape, Event, Resize, Store
+from gradlint.analysis.buffers.events import Declaration, Escape, Event, Frame, Read, Resize, Store
 from gradlint.analysis.buffers.faults import Kind
 from gradlint.analysis.buffers.gradient import Gradient
 from gradlint.analysis.buffers.values import Role
@@ -19,6 +22,8 @@ _KINDS = {
 
 
 def judge_mutation(tensor: Gradient) -> None:
+    if tensor.buffer.role is Role.SHARED:
+        return
     changes = [event for event in tensor.events if isinstance(event, Store | Resize)]
     if not changes and tensor.is_returned and tensor.buffer.role is not Role.INPUT:
         _judge_handover(tensor)
@@ -39,6 +44,59 @@ def judge_mutation(tensor: Gradient) -> None:
             else Confidence.MEDIUM,
             is_minor=in_kernel or tensor.buffer.role is not Role.INCOMING,
         )
+
+
+def judge_sharing(gradient: Gradient) -> None:
+    """An output in an input's memory must wait until the other outputs have read that input."""
+    runtime, logic = gradient.machine.runtime, gradient.logic
+    inputs = [
+        runtime.buffers.get(("shared", i))
+        for i, j in runtime.in_place_pairs
+        if j == gradient.buffer.key
+    ]
+    events = gradient.machine.events
+    reads = [
+        e
+        for e in events
+        if isinstance(e, Read) and e.buffer in inputs and _feeds_other(gradient, e)
+    ]
+    sharing = logic.support[gradient.request.in_place] & ~logic.support[gradient.request.adding]
+    for store in gradient.stores if reads else ():
+        if logic.support[store.guard] & sharing:
+            continue  # the code knows that it may run in place
+        written = logic.both(gradient.anywhere([store]), gradient.request.in_place)
+        later = [
+            r
+            for r in reads
+            if r.time > store.time and (not r.launch or r.launch is not store.launch)
+        ]
+        for read, _ in gradient.certain(
+            (r, logic.both(written, gradient.anywhere([r]))) for r in later
+        ):
+            # The registration is at fault, not the general helpers below the operator's code.
+            site = trails.innermost(
+                store, lambda frame: _operator(frame) == _operator(gradient.buffer.frame)
+            )
+            at_site = replace(store, frame=site.frame, span=site.span)
+            deeds: list[tuple[Event, str]] = [(at_site, "written here")]
+            deeds += [(read, "read here, too late")] if read.frame is site.frame else []
+            gradient.report(
+                Kind.OVERWRITES_SHARED,
+                site,
+                deeds,
+                detail=read.buffer.name,
+                confidence=Confidence.MEDIUM,
+            )
+            return
+
+
+def _feeds_other(gradient: Gradient, read: Read) -> bool:
+    stores = (e for e in gradient.machine.events[read.time :] if isinstance(e, Store))
+    return next((store.buffer for store in stores), gradient.buffer) is not gradient.buffer
+
+
+def _operator(frame: Frame) -> str:
+    return re.split(r"[-.]", frame.definition.source.path.name)[0]
 
 
 def _judge_handover(tensor: Gradient) -> None:

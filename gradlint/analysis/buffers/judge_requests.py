@@ -6,7 +6,7 @@ from gradlint.analysis.buffers import trails
 from gradlint.analysis.buffers.events import Discard, Escape, Event, Mode, NullUse, Read, Store
 from gradlint.analysis.buffers.faults import Kind
 from gradlint.analysis.buffers.gradient import Gradient
-from gradlint.analysis.buffers.judge_unwritten import exit_that_skips, report_exit
+from gradlint.analysis.buffers.judge_unwritten import exits_that_skip, report_exit
 from gradlint.analysis.buffers.logic import FALSE, TRUE, Formula
 from gradlint.analysis.buffers.runtime import REQUEST_ROLES, Key
 from gradlint.analysis.buffers.values import Request, Role
@@ -142,7 +142,9 @@ def _report_other_request(gradient: Gradient, stores: list[Store], skipped: Form
         gradient.doubt("a write that depends on other requests", store.span)
         return
     name = _request_name(gradient, *others[0])
-    found = exit_that_skips(gradient, skipped, paths.variables.request & ~gradient.own_request)
+    found = next(
+        exits_that_skip(gradient, skipped, paths.variables.request & ~gradient.own_request), None
+    )
     confidence = Confidence.LOW if _only_when_split(gradient, skipped) else Confidence.HIGH
     if gradient.of(Read) and not logic.support[store.guard] & gradient.own_request:
         gradient.doubt("its use as scratch space", store.span)

@@ -3,9 +3,21 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from itertools import islice
 
 from gradlint.analysis.buffers import trails
-from gradlint.analysis.buffers.events import Discard, Event, Exit, Fetch, Mode, Read, Resize, Store
+from gradlint.analysis.buffers.events import (
+    Complaint,
+    Discard,
+    Event,
+    Exit,
+    Fetch,
+    Mode,
+    Read,
+    Resize,
+    Store,
+)
 from gradlint.analysis.buffers.extent import Extent, extent_of
 from gradlint.analysis.buffers.faults import Kind
 from gradlint.analysis.buffers.gradient import Gradient
@@ -18,6 +30,7 @@ from gradlint.analysis.buffers.values import (
     SIZE,
     Apply,
     Const,
+    Counter,
     Form,
     Role,
     Value,
@@ -77,6 +90,13 @@ def _own_emptiness(gradient: Gradient) -> int:
     buffer, variables = gradient.buffer, 0
     sizes = dimensions(gradient.buffer)
     models = {_measured(size) for size in sizes if _is_whole_shape(size)} | set(sizes)
+    # One store for each element of another tensor makes the two equally large.
+    counters = (store.offset for store in gradient.stores if store.mode is Mode.OVERWRITE)
+    models |= {
+        _measured(c.bound)
+        for c in counters
+        if isinstance(c, Counter) and c.bound and _is_whole_shape(c.bound)
+    }
     for bit, tested in gradient.machine.terms.tested.items():
         tensor = _measured(tested)
         is_own = gradient.machine.terms.shape(buffer) in parts(tested)
@@ -135,20 +155,23 @@ def _never_written(gradient: Gradient, unwritten: Formula) -> bool:
     return True
 
 
-def exit_that_skips(gradient: Gradient, paths: Formula, deciding: int) -> tuple[Exit, Store] | None:
-    """A `return` on these paths, under a test of these variables, and a write that it skips."""
+def exits_that_skip(
+    gradient: Gradient, paths: Formula, deciding: int
+) -> Iterator[tuple[Exit, Store]]:
+    """Each `return` on these paths under a test of these variables, and a write that it skips."""
     logic = gradient.logic
+    stores = sorted(gradient.stores, key=lambda store: not store.reduces)
     for event in gradient.machine.events:
         if not isinstance(event, Exit) or not event.condition:
             continue
-        if logic.support[event.cause] & deciding and logic.both(event.guard, paths):
+        if logic.support[event.cause] & deciding and gradient.possible(
+            logic.both(event.guard, paths)
+        ):
             frame = event.frame
             while frame.macro and frame.parent:
                 frame = frame.parent
-            for store in gradient.stores:
-                if store.time > event.time and frame in store.frame.chain():
-                    return event, store
-    return None
+            skipped = (s for s in stores if s.time > event.time and frame in s.frame.chain())
+            yield from ((event, store) for store in islice(skipped, 1))
 
 
 def report_exit(gradient: Gradient, kind: Kind, exit_: Exit, store: Store, **more: object) -> None:
@@ -163,24 +186,29 @@ def report_exit(gradient: Gradient, kind: Kind, exit_: Exit, store: Store, **mor
 
 
 def _returns_early(gradient: Gradient, unwritten: Formula) -> bool:
-    found = exit_that_skips(gradient, unwritten, gradient.paths.opaque)
-    if found is None or found[0].condition is None:
-        return False
-    exit_, store = found
-    words, logic = gradient.machine.vocabulary, gradient.logic
+    complaints = {event.guard for event in gradient.machine.events if isinstance(event, Complaint)}
+    for exit_, store in exits_that_skip(gradient, unwritten, gradient.paths.opaque):
+        if exit_.guard in complaints or _is_valid_input(gradient, exit_):
+            report_exit(gradient, Kind.RETURNS_EARLY, exit_, store, confidence=Confidence.MEDIUM)
+            return True
+    return False
+
+
+def _is_valid_input(gradient: Gradient, exit_: Exit) -> bool:
+    """Whether a return is for a degenerate input in which the gradient still has elements."""
+    words, logic, paths = gradient.machine.vocabulary, gradient.logic, gradient.paths
     signals_failure = isinstance(exit_.value, Const) and exit_.value.value is not None
-    is_element = logic.support[exit_.guard] & gradient.paths.variables.varying
-    if signals_failure or is_element or not words.occurs("degenerate", found[0].condition.text):
+    if signals_failure or logic.support[exit_.guard] & paths.variables.varying:
         return False
-    if not gradient.possible(logic.both(unwritten, exit_.guard)):
+    if not exit_.condition or not words.occurs("degenerate", exit_.condition.text):
+        return False
+    tests = paths.tests_of(logic.support[exit_.cause])
+    if any(isinstance(test, Apply) and test.head == "length" for test in tests):
         return False
     # Where the code sizes the gradient itself, a count of zero is most likely one of its sizes.
     is_sized_here = gradient.buffer.role is Role.ALLOCATED or gradient.contract.allocates_outputs
     if is_sized_here and not words.is_word("parameter", gradient.name):
-        tests = gradient.paths.tests_of(logic.support[exit_.cause])
-        if not any(_has_other_dimensions(gradient, test) for test in tests):
-            return False
-    report_exit(gradient, Kind.RETURNS_EARLY, exit_, store, confidence=Confidence.MEDIUM)
+        return any(_has_other_dimensions(gradient, test) for test in tests)
     return True
 
 
@@ -220,7 +248,7 @@ def _skipped_when_empty(gradient: Gradient, unwritten: Formula) -> bool:
         if not bit & empty or not _outlasts(gradient, tested):
             continue
         alone = gradient.possible(paths.with_false(empty & ~bit, unwritten))
-        if alone and (found := exit_that_skips(gradient, alone, bit)):
+        if alone and (found := next(exits_that_skip(gradient, alone, bit), None)):
             report_exit(gradient, Kind.RETURNS_ON_EMPTY, *found, confidence=Confidence.MEDIUM)
             return True
         if alone and gradient.buffer.role is Role.ALLOCATED:

@@ -13,7 +13,7 @@ Formula = int
 FALSE: Formula = 0
 TRUE: Formula = 1
 
-MAX_NODES = 150_000
+MAX_NODES = 60_000
 
 
 class BudgetError(Exception):

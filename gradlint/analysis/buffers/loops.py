@@ -34,7 +34,9 @@ MAX_UNROLLED = 16
 
 
 def counter(machine: Machine, start: Value, bound: Value | None, *, upwards: bool = True) -> Value:
-    traits = VARYING | start.traits & (DATA | IRREGULAR | RAGGED | LANES)
+    traits = VARYING | start.traits & (DATA | IRREGULAR | LANES)
+    if start.traits & RAGGED:
+        traits |= IRREGULAR
     if upwards and start is not machine.terms.zero and not start.traits & VARYING:
         traits |= IRREGULAR
     if bound is not None and bound.traits & DATA:

@@ -22,6 +22,7 @@ from gradlint.analysis.buffers.values import (
     Items,
     Load,
     Missing,
+    Role,
     Value,
     View,
     is_null,
@@ -126,10 +127,12 @@ def load(machine: Machine, value: Value, span: Span) -> Value:
     if not isinstance(value, View):
         return terms.apply("contents", value)
     offset = value.offset or terms.zero
+    if value.buffer.role is Role.SHARED:
+        machine.record(Read(*machine.stamp(span), value.buffer, machine.launch))
     if not value.buffer.is_written_here:
         return terms.apply("load", terms.shape(value.buffer), offset, add=DATA)
     contents = Load(READS_BUFFER | DATA | offset.traits, value, len(machine.events))
-    machine.record(Read(*machine.stamp(span), value.buffer))
+    machine.record(Read(*machine.stamp(span), value.buffer, machine.launch))
     return contents
 
 

@@ -10,6 +10,7 @@ from gradlint.analysis.buffers import containers, loops, memory, names, operator
 from gradlint.analysis.buffers.assignment import UNINITIALISED
 from gradlint.analysis.buffers.cpp_calls import call_bound
 from gradlint.analysis.buffers.events import (
+    Complaint,
     Declaration,
     Discard,
     Fetch,
@@ -56,6 +57,8 @@ _ALIASABLE = (Form.HANDLE, Form.POINTER)
 def _view(call: PrimitiveCall) -> Value:
     machine, primitive, span = call.machine, call.primitive, call.span
     target = machine.plain(call.target)
+    if primitive.allocates and isinstance(target, Symbol) and target.name:
+        target = _allocate_local(call, target)
     if not primitive.accepts_null:
         target = memory.dereference(machine, target, span)
     offsets = [memory.load(machine, value, span) for value in call.all_at(primitive.offset)]
@@ -73,6 +76,18 @@ def _view(call: PrimitiveCall) -> Value:
             paths = machine.logic.both(guard, machine.terms.truth(discards))
             machine.record(Discard(*machine.stamp(span, paths), buffer))
     return memory.moved(machine, target, Form(primitive.form) if primitive.form else None, step)
+
+
+def _allocate_local(call: PrimitiveCall, tensor: Symbol) -> Value:
+    """A local tensor gets its memory, and is followed from here on."""
+    machine = call.machine
+    cell = call.target.cell if isinstance(call.target, Address) else machine.scope.find(tensor.name)
+    if cell is None or cell.value is not tensor or tensor not in machine.locals:
+        return tensor
+    buffer = Buffer(tensor.name, Role.ALLOCATED, call.span, machine.frame)
+    machine.record(Discard(*machine.stamp(call.span), buffer))
+    machine.set(cell, machine.terms.view(buffer, Form.HANDLE))
+    return machine.get(cell)
 
 
 def _share(call: PrimitiveCall) -> Value:
@@ -199,6 +214,11 @@ def _abort(call: PrimitiveCall) -> Value:
     return STREAM
 
 
+def _complain(call: PrimitiveCall) -> Value:
+    call.machine.record(Complaint(*call.machine.stamp(call.span)))
+    return STREAM
+
+
 def _fetch(call: PrimitiveCall) -> Value:
     """An output that a kernel asks its context for, by name."""
     machine, words = call.machine, call.machine.vocabulary
@@ -285,6 +305,7 @@ EFFECTS: dict[str, Callable[[PrimitiveCall], Value]] = {
     "multiply-add": _multiply_add,
     "check": _check,
     "abort": _abort,
+    "complain": _complain,
     "fetch": _fetch,
     "launch": _launch,
     "dispatch": _dispatch,

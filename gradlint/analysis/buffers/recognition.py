@@ -59,7 +59,7 @@ def _matches(project: Project, definition: Definition, pattern: EntryPattern) ->
 def _bases(project: Project, definition: Definition) -> list[str]:
     owner = definition.enclosing_class
     ancestors = project.python.bases(owner) if owner else []
-    return [base for base in ancestors if isinstance(base, str)]
+    return [base if isinstance(base, str) else base.name for base in ancestors]
 
 
 def _is_helper(project: Project, definition: Definition, where: str) -> bool:

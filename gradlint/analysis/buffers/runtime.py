@@ -13,7 +13,12 @@ Key = int | str | None
 
 PARAMETERS = "parameters"
 REQUEST_ROLES = ("requests", "wanted", "adding")
-_READ_ONLY_ROLES = {"incoming": Role.INCOMING, "saved": Role.SAVED, "input": Role.INPUT}
+_READ_ONLY_ROLES = {
+    "incoming": Role.INCOMING,
+    "saved": Role.SAVED,
+    "input": Role.INPUT,
+    "shared": Role.SHARED,
+}
 
 
 class Runtime:
@@ -28,7 +33,7 @@ class Runtime:
         self.buffers: dict[tuple[str, Key], Buffer] = {}
         self.families: list[Family] = []
         self.request_values: dict[str, Value] = {}  # by kind: how the code spells it
-        self.in_place_outputs: set[Key] = set()  # those that may share an input's memory
+        self.in_place_pairs: set[tuple[int, int]] = set()  # an input and an output may be one
         # Whether the output at "any place" may stand for one that the code also names.
         self.has_computed_index = False
         # Each subscript of the lists, for repairs.
@@ -45,7 +50,8 @@ class Runtime:
             adding = FALSE if "add" not in kinds else TRUE
             if "add" in kinds and "write" in kinds:
                 adding = terms.variable("request")
-            in_place = terms.variable("request") if key in self.in_place_outputs else FALSE
+            is_paired = any(output == key for _, output in self.in_place_pairs)
+            in_place = terms.variable("request") if is_paired else FALSE
             self.requests[group, key] = Request(
                 wanted,
                 terms.logic.both(wanted, adding),
@@ -87,6 +93,8 @@ class Runtime:
         return self.output(family.group, key, name, family.span)
 
     def member(self, family: Family, key: Key) -> Value:
+        if family.role == "shared" and all(key != shared for shared, _ in self.in_place_pairs):
+            return self._terms.apply("[]", self._terms.named(family.name), self._terms.const(key))
         if family.role in _READ_ONLY_ROLES:
             return self.read_only(family.role, key, _subscripted(family, key), family.span)
         if family.role not in REQUEST_ROLES:

@@ -69,7 +69,9 @@ def _default(machine: Machine, node: ir.Declare) -> Value:
         return machine.terms.items((), ordered=False)
     if vocabulary.is_word("undefined_type", declared.name) and not declared.pointers:
         return machine.terms.none
-    return names.fresh(machine, node.name, declared)
+    value = names.fresh(machine, node.name, declared)
+    machine.locals.add(value)
+    return value
 
 
 def _construct(machine: Machine, node: ir.Declare, operands: tuple[ir.Expr, ...]) -> Value:

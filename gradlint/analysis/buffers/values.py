@@ -40,6 +40,7 @@ class Role(Enum):
     INCOMING = auto()
     SAVED = auto()
     INPUT = auto()  # of forward
+    SHARED = auto()  # an input whose memory an output may be given
 
 
 class Form(Enum):

@@ -12,7 +12,7 @@ from gradlint.analysis.buffers.flow import find_uses
 from gradlint.analysis.buffers.gradient import Gradient
 from gradlint.analysis.buffers.interpreter import Interpreter
 from gradlint.analysis.buffers.judge_contents import judge_contents
-from gradlint.analysis.buffers.judge_mutation import judge_mutation
+from gradlint.analysis.buffers.judge_mutation import judge_mutation, judge_sharing
 from gradlint.analysis.buffers.judge_requests import judge_requests
 from gradlint.analysis.buffers.judge_unwritten import judge_unwritten
 from gradlint.analysis.buffers.logic import BudgetError
@@ -48,7 +48,7 @@ def check_entry(subject: Subject, entry: Entry) -> Faults:
     except UnreadableError:
         cover(Verdict("all", Status.UNKNOWN, "code that did not parse"), lowered=False)
         raise
-    verdicts = [tensor.verdict for tensor in tensors if tensor.buffer.is_written_here]
+    verdicts = [tensor.verdict for tensor in tensors if _is_listed(tensor)]
     cover(
         *verdicts, *_results_from_outside(machine, entry, result), lowered=not machine.met_unparsed
     )
@@ -59,10 +59,21 @@ def check_entry(subject: Subject, entry: Entry) -> Faults:
     return faults
 
 
+def _is_listed(tensor: Gradient) -> bool:
+    """A kernel's local tensors are listed only if something is wrong with them."""
+    buffer = tensor.buffer
+    return (
+        buffer.role is Role.OUTPUT
+        or buffer.allocation is not None
+        or (buffer.is_written_here and bool(tensor.faults))
+    )
+
+
 def _judge(tensor: Gradient) -> None:
     if not tensor.buffer.is_written_here:
         judge_mutation(tensor)
         return
+    judge_sharing(tensor)
     runtime, buffer = tensor.machine.runtime, tensor.buffer
     names_others = sum(group == buffer.group for group, _ in runtime.requests) > 1
     if (
@@ -87,7 +98,7 @@ def _tensors(machine: Machine, entry: Entry, result: Value) -> Iterator[Gradient
     count = count_outputs(machine, entry)
     for family in runtime.families:
         if family.role == "gradients" and not machine.vocabulary.contract.allocates_outputs:
-            count = max(count, _checked_count(machine, family.group), 1)
+            count = max(count, _checked_count(machine, family.group), entry.pattern.registered)
             for key in range(count if (family.group, None) not in runtime.buffers else 0):
                 runtime.member_buffer(family, key)
             for group, place in list(runtime.requests):
@@ -114,6 +125,7 @@ def _tensors(machine: Machine, entry: Entry, result: Value) -> Iterator[Gradient
     for buffer, use in sorted(uses.items(), key=lambda pair: events[pair[0]][0].time):
         if not entry.pattern.is_forward:
             own = [event for event in events[buffer] if event.time < use.time]
+            use.is_whole &= buffer.allocation is not None
             yield Gradient(
                 buffer,
                 paths,

@@ -38,6 +38,7 @@ class Primitive:
     operator: str = ""
     method: str = ""
     skip: int = 0
+    unless_defined: bool = False  # follow the body instead, if the project has it
     zero: bool = False
     scatters: bool = False
     reduces: bool = False
