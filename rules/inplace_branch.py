@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from gradlint.analysis.buffers import Kind, buffer_faults
 from gradlint.analysis.subject import Subject
 from gradlint.analysis.tensors import repairs, wording
 from gradlint.analysis.tensors.aliases import StaleRead
@@ -24,6 +25,9 @@ Views, `Identity`, `contiguous` and `to` are not copies, and are followed.
 A deliberate write is not reported: one whose result is only seen through the old name, or a
 statement that writes through a view, such as `y.view(-1).zero_()`. Nor is `out += identity`,
 where `out` has no other reader.
+
+In MXNet it reports a gradient that is registered to share an input's memory, and that is written
+before the last read of that input.
 
 ## Why it matters
 
@@ -69,6 +73,12 @@ https://github.com/rosinality/vq-vae-2-pytorch/commit/ef5f67c46f93624163776caec9
 
 
 def check(subject: Subject) -> Iterator[Diagnostic]:
+    for fault in subject.facts(buffer_faults).of(Kind.OVERWRITES_SHARED):
+        yield fault.diagnostic(
+            f"{fault.subject} may share memory with {fault.detail}, which is read afterwards",
+            "overwrites the input when the operator runs in place",
+            f"write {fault.subject} last, or take the pair out of the operator's in-place option",
+        )
     for placed in faults_of(subject, StaleRead):
         write, read, node = placed.fault.write, placed.fault.read, placed.place.node
         yield Diagnostic(
