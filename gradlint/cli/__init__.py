@@ -35,11 +35,13 @@ def gradlint() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    atexit.register(gc.freeze)  # a last collection of all the syntax trees would take seconds
+    if arguments is None:  # the process is ours
+        arguments = sys.argv[1:]
+        atexit.register(gc.freeze)  # a last collection of all the syntax trees takes seconds
     # Python's own answer to SIGTERM skips the clean-up that stops the workers.
     previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit(ExitStatus.TERMINATED))
     try:
-        return _run(list(sys.argv[1:] if arguments is None else arguments))
+        return _run(list(arguments))
     except KeyboardInterrupt:
         return ExitStatus.INTERRUPTED
     except BrokenPipeError:
