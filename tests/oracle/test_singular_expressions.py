@@ -54,6 +54,16 @@ SINGULAR = [
     "torch.log(1 + 1e-8 - torch.sigmoid(x))",
     "x.softmax(-1).log()",
     "y * torch.log(y)",
+    "y * torch.log(y / 3)",
+    "torch.sqrt((x * x).mean(-1) - x.mean(-1) * x.mean(-1))",
+    "xx = (y * y).sum(1, keepdim=True); return (xx + xx.t() - 2 * (y @ y.t())).sqrt()",
+    "torch.sqrt(sum(each.pow(2) for each in (x, y)))",
+    "torch.acos((x[1] * y[1]).sum())",
+    "torch.acos(F.normalize(y)[:, 0])",
+    "torch.acos(torch.max(torch.min(x, torch.ones(2)), torch.ones(2) * -1))",
+    "(1 - torch.exp(F.logsigmoid(x))) ** 0.5",
+    "x.clamp(0, 1) ** (1 / p)",
+    "y.sum(-1).sqrt()[:, None] + eps",
     "torch.log(y) - torch.log1p(-y)",
 ]
 MASKED = [
@@ -74,6 +84,7 @@ MASKED = [
     "r = x / y; r[y == 0] = 0; return r",
     "r = x / y; return torch.where(r.isfinite(), r, 0)",
     "torch.nan_to_num(x / y)",
+    "r = torch.div(x, x - y); r[y == x] = 0; return r",
     "y.log().clamp(min=-100)",
     "r = y.pow(-0.5); return r.masked_fill(r == float('inf'), 0)",
 ]

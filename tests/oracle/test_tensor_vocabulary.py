@@ -29,6 +29,13 @@ CALLS = {
     "dot": "f(a[0], b[0])",
     "cross": "f(a, b, dim=1)",
     "linear": "f(a, b)",
+    "addmm": "f(torch.ones(3, 3), a, b)",
+    "baddbmm": "f(torch.ones(1, 3, 3), a[None], b[None])",
+    "layer_norm": "f(a, (3,))",
+    "group_norm": "f(a, 1)",
+    "batch_norm": "f(a, None, None, training=True)",
+    "cross_entropy": "f(a, torch.arange(3))",
+    "CrossEntropyLoss": "f()(a, torch.arange(3))",
     "einsum": "f('ij,ij->i', a, b)",
     "addcmul addcdiv": "f(a, b, b + 1)",
     "scaled_dot_product_attention": "f(*(each[None, None] for each in (a, b, b + 1)))",
@@ -113,6 +120,8 @@ def tensor_names(operation):
     """The vocabulary's names of the operands that `a` and `b` stand for."""
     if operation.name == "sparse_coo_tensor":
         return ["", "values"]
+    if operation.meaning == "addmm":
+        return ["mat1", "mat2"]
     others = ("equation", "condition", "mask", "dim", "index", "value", "fill_value", "bias")
     names = [name for name in operation.operands if name not in others]
     return names[:1] if operation.learned and operation.name[0].isupper() else names[:2]
@@ -204,7 +213,7 @@ def test_what_is_kept_beside_a_constant(operation, torch):
 
 @each(each for each in COPYING if each.keeps_in_place or each.keeps or "inplace" in each.options)
 def test_what_is_kept_in_place(operation, torch):
-    if in_place_form(torch, operation) and not operation.name.startswith("__"):
+    if in_place_form(torch, operation) and operation.meaning != "addmm":
         claimed = kept_names(operation.keeps_in_place, operation)
         names = {*tensor_names(operation)[1:], RESULT, *claimed}
         assert observed(torch, operation, names, in_place=True) == claimed

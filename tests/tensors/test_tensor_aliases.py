@@ -73,6 +73,7 @@ def test_write_to_what_autograd_needs(forward):
         "nn.init.zeros_(self.lin.bias)\nreturn self.lin(x)",
         "self.lin.weight.data *= self.lin.weight.var()\nreturn x",
         "return F.dropout(x.relu(), 0.0, inplace=True)",
+        "s = [x * 2 for _ in self.a]\ny = s[0]\nfor i in range(1, 9):\n    y += s[i]\nreturn y",
         "y = self.unknown(x)\ny += x\nreturn y",
         "y = x * 2\ndef bump():\n    nonlocal y\n    y += 1\n    return y + 1\nreturn bump() * y",
     ],
@@ -91,6 +92,19 @@ def test_bookkeeping_on_arguments_has_low_confidence():
     code = function("x[:, 2] = torch.clamp(x[:, 2], 2)\nreturn x")
     assert codes(code) == []
     assert codes(code, min_confidence="low") == ["GL303"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        function("old = x.copy()\nnew = old\nnew[y] = 1\nreturn old, new"),
+        function("z = x.to(y).div_(2)\nx.copy_(z * 2)\nreturn z.size()"),
+        function("return halve(x), x") + "def halve(t):\n    t.div_(2)\n    return t.sum()\n",
+        module("self.lin.weight[0] = x").replace("forward", "set_row"),
+    ],
+)
+def test_write_outside_a_network_is_meant(code):
+    assert codes(code) == []
 
 
 def test_operation_with_a_destination_is_not_differentiated():

@@ -96,6 +96,24 @@ class Unit(nn.Sequential):
     assert codes(unit + net) == ["GL303"]
 
 
+def test_chain_answers_for_its_own_layers():
+    head = """
+class Head(nn.Sequential):
+    def __init__(self, inplace=True):
+        options = {} if inplace is None else {"inplace": inplace}
+        super().__init__(nn.Linear(3, 3), nn.ReLU(**options), nn.Dropout(0.1, **options))
+"""
+    (finding,) = check(head + module("return self.head(x)", "self.head = Head()"))
+    assert (finding.rule, finding.function) == ("GL303", "Head.__init__")
+    assert "nn.Dropout" in finding.message
+
+
+def test_layer_from_a_dict():
+    init = "self.acts = nn.ModuleDict({'a': nn.ReLU(), 'b': nn.GELU()})"
+    assert codes(module("y = self.acts['a'](x)\ny += 1\nreturn y", init)) == ["GL303"]
+    assert codes(module("y = self.acts['b'](x)\ny += 1\nreturn y", init)) == []
+
+
 def test_subclass_that_changes_a_layer_of_an_inherited_forward():
     child = """
 class Child(Net):

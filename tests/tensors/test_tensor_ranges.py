@@ -1,7 +1,7 @@
 """When a singular point counts. tests/oracle has the expressions, each run in torch too."""
 
 import pytest
-from tensor_snippets import check, codes, function, module
+from tensor_snippets import IMPORTS, check, codes, function, module
 
 import gradlint
 
@@ -24,6 +24,8 @@ LENGTH = "(x * x).sum(-1).sqrt()"
         function("r = x[0] / x[1]\nreturn torch.masked_select(r, r < 0.8)"),
         function("return torch.where(x[..., 0] > 0, y / x[..., 1], 0)"),
         function("return torch.sqrt(x * (2 * (x >= 0).float() - 1))"),
+        function("r = torch.div(y, x - 1)\nr[x <= 1] = torch.inf\nreturn r"),
+        function("return torch.logaddexp(x.log(), torch.log1p(-x) + y)"),
         "@torch.no_grad()\n" + function(f"return {LENGTH}"),
         function(f"return {LENGTH}").replace("def f", "def init_weights"),
         "class Sgd(torch.optim.Optimizer): ...\n" + function(f"return {LENGTH}"),
@@ -47,6 +49,8 @@ def test_silent(code):
         function("return torch.where(x > 0, x, torch.exp(x) - 1)"),
         function(f"rmse = {LENGTH}\nreturn rmse"),
         function("a, b, c, d = x.unbind(-1)\nreturn ((a - c) ** 2 + (b - d) ** 2).sqrt()"),
+        function("return torch.log(x ** 2)"),
+        function("return torch.sqrt(x.scale ** 2 + y.scale ** 2)"),
         "import unittest\n" + function(f"return {LENGTH}"),
     ],
 )
@@ -93,6 +97,14 @@ def test_fault_of_a_helper_is_not_repeated_in_its_caller():
 )
 def test_help_gives_the_safe_form(body, advice):
     assert advice in check(function(f"return {body}"))[0].help
+
+
+def test_metrics_have_low_confidence(tmp_path):
+    for folder in ("losses", "metrics"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "length.py").write_text(IMPORTS + function(f"return {LENGTH}"))
+    (tmp_path / ".git").mkdir()
+    assert [each.path.parent.name for each in gradlint.check_paths(tmp_path).findings] == ["losses"]
 
 
 def test_file_of_another_framework_is_left_alone():

@@ -39,25 +39,12 @@ class BrokenSave:
     write: Write
     save: Save
     is_private: bool
+    is_bookkeeping: bool
     others: list[Write] = field(default_factory=list)
 
     @property
     def gradient(self) -> Gradient:
         return self.save.by.gradient
-
-    @property
-    def is_bookkeeping(self) -> bool:
-        """Whether it works on what was computed from arguments part by part, or by in-place
-        methods. Code for coordinates, search and images does so, and is seldom differentiated."""
-        write, operation = self.write, self.save.by.operation
-        is_activation = operation is not None and operation.keeps == (Kept(RESULT),)
-        is_casual = write.form is Form.FLAG or (
-            write.form is Form.AUGMENTED and not write.home.region
-        )
-        if self.gradient is Gradient.LIKELY or is_activation or is_casual:
-            return False
-        place = write.result.place
-        return not (place.frame.is_module and self.save.by.place.node in ir.walk(place.node))
 
     @property
     def places(self) -> list[Place]:
@@ -135,6 +122,10 @@ def _is_accident(trace: Trace, write: Write, read: Read) -> bool:
         return False
     if not (trace.is_differentiable(read.term) or trace.is_differentiable(write.target)):
         return False
+    # Outside a network, a helper that writes to its argument is meant to.
+    is_handed_over = write.is_statement and write.result.place.frame is not read.place.frame
+    if is_handed_over and write.result.gradient is not Gradient.LIKELY:
+        return False
     # If the old name is the only way to see the result, the write was meant for it.
     return trace.conditions.possible(trace.uses.get(write.result, NEVER), read.guard, write.guard)
 
@@ -176,7 +167,23 @@ def _broken_saves(trace: Trace) -> Iterator[BrokenSave]:
         for write in _first_writes(trace, harmful, save.guard):
             if write.form is not Form.AUGMENTED or _is_tensor(trace, write.target):
                 is_local = write.home.storage.origin.operation is not None
-                yield BrokenSave(write, save, is_local and write not in visible)
+                yield BrokenSave(
+                    write,
+                    save,
+                    is_local and write not in visible,
+                    _is_bookkeeping(trace, write, save),
+                )
+
+
+def _is_bookkeeping(trace: Trace, write: Write, save: Save) -> bool:
+    """Whether it works on what was computed from arguments part by part, or by in-place methods.
+    Code for coordinates, search and images does so, and is seldom differentiated."""
+    operation = save.by.operation
+    is_activation = operation is not None and operation.keeps == (Kept(RESULT),)
+    is_casual = write.form is Form.FLAG or (write.form is Form.AUGMENTED and not write.home.region)
+    if save.by.gradient is Gradient.LIKELY or is_activation or is_casual:
+        return False
+    return not (trace.is_module and save.by.place.node in ir.walk(write.result.place.node))
 
 
 def _is_tensor(trace: Trace, term: Term) -> bool:
@@ -187,6 +194,8 @@ def _refused_writes(trace: Trace) -> Iterator[RefusedWrite]:
     for write in trace.writes:
         home = write.home
         origin = home.split_by or home.storage.origin
-        is_refused = home.split_by or (origin.is_weight and origin.operation is None)
+        is_refused = home.split_by or (
+            trace.is_forward and origin.is_weight and not origin.operation
+        )
         if is_refused and write.is_recorded and write.target.gradient is Gradient.LIKELY:
             yield RefusedWrite(write, origin)

@@ -77,7 +77,7 @@ def unknown_call(machine: Machine, callee: Value, arguments: Arguments) -> Value
     """Code that is not followed is taken to read its arguments and to return something new."""
     flag = machine.vocabulary.spelling["in_place_flag"]
     if flag in arguments.keywords and gradient_of(*arguments.positional) is Gradient.NONE:
-        return Layer(_UNKNOWN_LAYER, {flag: arguments.keywords[flag]}, machine.node.span)
+        return Layer(_UNKNOWN_LAYER, {flag: arguments.keywords[flag]}, machine.place)
     values = [operations.read(machine, value) for value in arguments.values]
     return machine.derived(("call", key_of(callee)), *values)
 
@@ -163,14 +163,32 @@ def _call_instance(run: Interpreter, instance: Instance, arguments: Arguments) -
         if method := names.own_method(run.project, run.vocabulary, instance.cls, name):
             return call(run, Function(method, instance), arguments)
     names.build(run, instance)
-    return call(run, instance.inherited or NONE, arguments)
+    constructor = names.own_method(run.project, run.vocabulary, instance.cls, "__init__")
+    if not (constructor and isinstance(instance.inherited, Items) and arguments.positional):
+        return call(run, instance.inherited or NONE, arguments)
+    # A chain has no forward, so its constructor answers for what its layers do to each other.
+    outer = run.frame, run.node
+    if run.frame.definition is not constructor:
+        run.frame = Frame(constructor.source, constructor, run.place)
+    result = _call_chain(run, instance.inherited, arguments.positional[0], constructor)
+    run.frame, run.node = outer
+    return result
 
 
-def _call_chain(run: Interpreter, chain: Items, value: Value) -> Value:
+def _call_chain(
+    run: Interpreter, chain: Items, value: Value, host: Definition | None = None
+) -> Value:
     entry = run.path
     for guard, layer in list(chain.entries):
         with run.under(guard) as reachable:
             if reachable:
+                if host:
+                    is_own = isinstance(layer, Layer) and layer.place.frame.definition is host
+                    run.node = (
+                        layer.place.node
+                        if is_own and isinstance(layer, Layer)
+                        else ir.Unknown(host.span)
+                    )
                 result = call(run, run.narrow(layer), Arguments([run.narrow(value)]))
                 value = result if run.path == entry else run.updated(value, result)
     return run.narrow(value)
@@ -216,11 +234,14 @@ def _call_external(run: Interpreter, path: str, arguments: Arguments) -> Value:
     name, words = vocabulary.api_name(path), vocabulary.words
     if operation := vocabulary.layers.get(name):
         options = dict(zip(operation.options, arguments.positional, strict=False))
-        return Layer(operation, options | arguments.keywords, run.node.span)
+        return Layer(operation, options | arguments.keywords, run.place)
     if name in words["chains"]:
         return _make_chain(run, arguments)
-    if name in words["lists"]:
-        return python_builtins.call(run, "list", arguments) or NONE
+    if name in words["lists"] | words["dicts"]:
+        return (
+            python_builtins.call(run, "list" if name in words["lists"] else "dict", arguments)
+            or NONE
+        )
     if name in words["weight_classes"]:
         return _make_weight(run, arguments)
     if name in words["wrappers"] and arguments.positional:

@@ -67,12 +67,13 @@ def item(machine: Machine, items: Items, index: Value) -> Value:
         and items.kind == "tuple"
     ):
         return operations.part_of(machine, next(inputs_of(first)), key_of(index))
+    last = items.entries[-1][1] if items.entries else NONE
     if position is not None:
         found = [(guard, items.entries[at][1]) for guard, at in _locate(machine, items, position)]
         if found:
             return machine.narrow(machine.choose(found))
-    elif items.entries and len({_construction(value) for _, value in items.entries}) == 1:
-        return items.entries[-1][1]
+    elif {_construction(value) for _, value in items.entries} == {_construction(last)} != {None}:
+        return last
     return machine.derived(("item", key_of(index)), items)
 
 
@@ -241,14 +242,15 @@ def _locate(machine: Machine, items: Items, position: int) -> list[tuple[Conditi
 
 
 def _construction(value: Value) -> Hashable:
-    """Modules that the same expression built behave alike."""
+    """Modules that the same expression built behave alike. None for anything else."""
     if isinstance(value, Layer | Instance):
         return value.span
     if isinstance(value, Choice):
-        return tuple(_construction(each) for _, each in value.alternatives)
+        sites = tuple(_construction(each) for _, each in value.alternatives)
+        return sites if any(sites) else None
     if isinstance(value, Items) and value.kind == "chain":
-        return tuple(each.span if isinstance(each, Layer) else each for _, each in value.entries)
-    return value
+        return tuple(_construction(each) for _, each in value.entries)
+    return None
 
 
 def _constant(key: Hashable) -> Constant:

@@ -110,11 +110,14 @@ def _arguments(run: Interpreter, node: ir.Call) -> Arguments:
         if keyword.name:
             arguments.keywords[keyword.name] = value
             continue
+        tables = [(guard, each) for guard, each in alternatives(value) if isinstance(each, Table)]
         arguments.complete &= isinstance(value, Table) and value.exact
-        if isinstance(value, Table):
-            arguments.keywords |= {
-                key: each for key, each in value.entries.items() if isinstance(key, str)
-            }
+        for key in dict.fromkeys(key for _, table in tables for key in table.entries):
+            if isinstance(key, str):
+                options = (
+                    (guard, table.entries[key]) for guard, table in tables if key in table.entries
+                )
+                arguments.keywords[key] = run.choose(options)
     return arguments
 
 

@@ -35,6 +35,7 @@ class Placed(Generic[Kind]):
     fault: Kind
     place: Place
     vocabulary: Vocabulary
+    is_trained: bool
 
     @property
     def function(self) -> str:
@@ -42,17 +43,7 @@ class Placed(Generic[Kind]):
         return definition.qualified_name if definition else ""
 
     def confidence(self, otherwise: Confidence) -> Confidence:
-        """In tests, metrics and data loaders, an argument seldom needs a gradient."""
-        span, vocabulary = self.place.span, self.vocabulary
-        if self.fault.gradient is Gradient.LIKELY:
-            return otherwise
-        labels = [self.function.rpartition(".")[2], *_ASSIGNED.findall(span.source.line(span.line))]
-        is_aside = (
-            vocabulary.suggests("untrained_folder", span.source.path.parent.name)
-            or any(vocabulary.suggests("metric", label) for label in labels)
-            or _TEST_IMPORT.search(span.source.data)
-        )
-        return Confidence.LOW if is_aside else otherwise
+        return otherwise if self.is_trained else Confidence.LOW
 
     @property
     def is_direct(self) -> bool:
@@ -68,7 +59,7 @@ class Placed(Generic[Kind]):
 def faults_of(subject: Subject, kind: type[Kind]) -> Iterator[Placed[Kind]]:
     for placed in subject.facts(_analyse):
         if isinstance(placed.fault, kind):
-            yield Placed(placed.fault, placed.place, placed.vocabulary)
+            yield Placed(placed.fault, placed.place, placed.vocabulary, placed.is_trained)
 
 
 def _analyse(subject: Subject) -> list[Placed[Fault]]:
@@ -104,7 +95,26 @@ class _Analysis:
                 continue
             # Values change little with the caller, but layers do.
             if place.frame.definition is root.definition or not isinstance(fault, Singularity):
-                yield Placed(fault, place, self._vocabulary)
+                yield Placed(fault, place, self._vocabulary, self._is_trained(fault, place))
+
+    def _is_trained(self, fault: Fault, place: Place) -> bool:
+        """Metrics, data loaders and the helpers of tests are seldom differentiated."""
+        source, definition, suggests = (
+            place.span.source,
+            place.frame.definition,
+            self._vocabulary.suggests,
+        )
+        path, root = source.path.with_suffix(""), self._project.root
+        parts = path.relative_to(root).parts if path.is_relative_to(root) else path.parts[-2:]
+        if any(suggests("untrained_path", part) for part in parts):
+            return False
+        name = definition.name if definition else ""
+        if _TEST_IMPORT.search(source.data):
+            return name == self._vocabulary.spelling["forward"]
+        labels = [name, *_ASSIGNED.findall(source.line(place.span.line))]
+        return fault.gradient is Gradient.LIKELY or not any(
+            suggests("metric", each) for each in labels
+        )
 
     def _has(self, root: roots.Root, fault: Fault) -> bool:
         stack = [each.node for each in fault.places[0].stack()]

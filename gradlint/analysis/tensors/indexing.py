@@ -84,7 +84,7 @@ def _set_data(machine: Machine, base: Value, index: Value, value: Value) -> Term
 
 def _indexes_tensor(base: Value, index: Value) -> bool:
     """A plain subscript on an object of unknown type may as well be that of a list or a dict."""
-    if any(term.is_tensor or term.operation for term in terms_in(base)):
+    if any(term.is_tensor or (term.operation and not term.is_method) for term in terms_in(base)):
         return not (isinstance(index, Constant) and isinstance(index.value, str))
     if isinstance(index, Items):
         return any(isinstance(each, Slice | External) or each is NONE for _, each in index.entries)

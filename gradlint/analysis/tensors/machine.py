@@ -187,7 +187,7 @@ class Machine:
         slot = (key_of(owner), selector)
         if slot not in self._members:
             term = self.term(("member", selector), (owner,))
-            term.gradient = gradient_of(owner)
+            term.gradient, term.is_attribute = gradient_of(owner), selector == name
             term.is_scalar = isinstance(owner, Term) and owner.is_scalar
             self._members[slot] = self.named(term, name)
         return self.narrow(self._members[slot])

@@ -23,6 +23,10 @@ def find_mask(site: Site, point: Point, consumers: dict[Term, list[Term]]) -> Te
     return None
 
 
+def is_settled(mask: Term, point: Point) -> bool:
+    return any(any(_tests_in(each)) and point.value(each) is not None for each in mask.operands)
+
+
 def tests_the_result(mask: Term) -> bool:
     """Whether a mask looks for NaN or infinity, and so tells nothing of where they came from."""
     return mask.meaning in ("nan_to_num", "clamp") or any(

@@ -47,6 +47,10 @@ class Application:
     proves_tensor: bool = False
     is_method: bool = False
 
+    @property
+    def has_weights(self) -> bool:
+        return self.operation.learned and self.layer is not None
+
 
 def call_function(
     machine: Machine,
@@ -100,7 +104,7 @@ def _overload(
 
 
 def _may_be_tensor(term: Term) -> bool:
-    return not term.is_scalar and (term.is_tensor or term.gradient is not Gradient.NONE)
+    return not term.is_scalar and (term.is_tensor or bool(term.operation or term.gradient))
 
 
 def _apply_flagged(machine: Machine, application: Application) -> Value:
@@ -161,16 +165,23 @@ def compute(machine: Machine, application: Application) -> Term:
     operation, operands = application.operation, application.operands
     earlier_reads = len(machine.trace.reads)
     if operation.returns not in _ALIASING and operation.reads:
-        operands = [
-            read(machine, operand, in_place=position == 0 and application.form is not None)
-            for position, operand in enumerate(operands)
-        ]
+        first, *rest = operands
+        if operation.meaning != "replace":
+            first = read(machine, first, in_place=application.form is not None)
+        operands = [first, *(read(machine, operand) for operand in rest)]
     options = application.options
     recipe = (application.layer or operation.name, *((k, key_of(v)) for k, v in options.items()))
     result = machine.term(recipe, tuple(operands))
     result.operation, result.options = operation, options
-    result.is_tensor, result.is_method = application.proves_tensor, application.is_method
-    result.is_weight = operation.learned and application.layer is not None
+    result.is_method = application.is_method
+    result.is_tensor = application.proves_tensor or any(
+        each.is_tensor for each in inputs_of(result)
+    )
+    bias = options.get(machine.vocabulary.spelling["bias"])
+    # Without a bias, a layer gives zero for zero.
+    result.is_weight = application.has_weights and not (
+        isinstance(bias, Constant) and not bias.value
+    )
     result.is_scalar = not result.is_tensor and all(map(_is_scalar, operands))
     result.gradient = _gradient(machine, application, result)
     for each in machine.trace.reads[earlier_reads:]:
@@ -189,7 +200,7 @@ def _gradient(machine: Machine, application: Application, result: Term) -> Gradi
         return gradient_of(result.operands[0]) if application.form else Gradient.NONE
     if application.options.get(machine.vocabulary.spelling["destination"], NONE) is not NONE:
         return Gradient.NONE
-    if result.is_weight:
+    if application.has_weights:
         return Gradient.LIKELY
     return gradient_of(*result.operands) if application.operation.differentiable else Gradient.NONE
 
@@ -267,7 +278,7 @@ def keep(machine: Machine, application: Application, result: Term) -> None:
 
 
 def _needed_by(application: Application, kept: Kept, named: dict[str, Value]) -> Value | None:
-    if application.layer and application.operation.learned:
+    if application.has_weights:
         return None
     return named.get(kept.for_gradient_of, NONE) if kept.for_gradient_of else None
 

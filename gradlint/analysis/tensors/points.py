@@ -7,6 +7,7 @@ import operator
 from collections.abc import Callable, Hashable, Mapping
 
 from gradlint.analysis.tensors.bounds import COMPARISONS, PASSING, Bounds, operand
+from gradlint.analysis.tensors.formulas import difference_key
 from gradlint.analysis.tensors.values import NONE, Choice, Term, Value, inputs_of, key_of
 
 _MAX_DEPTH = 40
@@ -67,6 +68,12 @@ class Point:
         if not (isinstance(value, Term) and value.operation and value.operands):
             return None
         numbers = [self.value(each) for each in value.operands]
+        if (
+            value.meaning in (*COMPARISONS, "sub")
+            and None in numbers
+            and difference_key(*value.operands) in self._values
+        ):
+            numbers = [0.0, 0.0]
         if value.meaning in ("lt", "le", "gt", "ge") and not all(
             math.isfinite(each or 0) for each in numbers
         ):

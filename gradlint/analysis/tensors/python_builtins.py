@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import TYPE_CHECKING
 
 from gradlint.analysis.tensors import containers, names, operations
@@ -183,6 +184,14 @@ def _abs(run: Interpreter, arguments: Arguments) -> Value:
     return operations.call_function(run, "abs", arguments, is_method=True, proves_tensor=False)
 
 
+def _sum(run: Interpreter, arguments: Arguments) -> Value | None:
+    terms, *start = arguments.positional
+    values = containers.fixed(run, Items(terms.entries)) if isinstance(terms, Items) else None
+    if start or not values:
+        return None
+    return reduce(partial(run.binary, "+"), [Constant(0), *values])
+
+
 def _pow(run: Interpreter, arguments: Arguments) -> Value:
     return run.binary("**", *arguments.positional[:2])
 
@@ -205,4 +214,5 @@ _MODELS: dict[str, tuple[Callable[[Interpreter, Arguments], Value | None], int]]
     "copy.deepcopy": (_copy, 1),
     "abs": (_abs, 1),
     "pow": (_pow, 2),
+    "sum": (_sum, 1),
 }

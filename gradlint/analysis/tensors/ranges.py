@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+import math
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from gradlint.analysis.tensors import masks
 from gradlint.analysis.tensors.bounds import PASSING, Bounds, operand
 from gradlint.analysis.tensors.conditions import Condition
+from gradlint.analysis.tensors.expectations import Expectations
+from gradlint.analysis.tensors.formulas import plain
 from gradlint.analysis.tensors.points import Point, consumers_of
 from gradlint.analysis.tensors.singularities import Site, sites_of
 from gradlint.analysis.tensors.trace import Trace
@@ -17,10 +20,9 @@ from gradlint.analysis.tensors.values import (
     Term,
     Value,
     inputs_of,
-    key_of,
     terms_in,
 )
-from gradlint.analysis.tensors.witnesses import LARGEST_EPSILON, Kind, Solver, Witness, plain
+from gradlint.analysis.tensors.witnesses import Kind, Solver, Witness
 from gradlint.diagnostics import Confidence
 
 _VANISHING = {Kind.SQUARES, Kind.NORM, Kind.SPREAD}
@@ -30,7 +32,7 @@ _CONVINCING = {
     "log": {*_VANISHING, Kind.CLAMP, Kind.SATURATION, Kind.COSINE, Kind.MASK},
     "angle": {Kind.CLAMP, Kind.COSINE, Kind.SATURATION},
     "pole": {Kind.SQUARES, Kind.NORM},
-    "setting": {Kind.SATURATION, Kind.SQUARES},
+    "setting": {Kind.SATURATION, Kind.SQUARES, Kind.CLAMP},
 }
 # A mask whose threshold is this near to a singular point is there because of it.
 _NEAR = 0.05
@@ -105,6 +107,7 @@ class _Judge:
         self._consumers = consumers_of([term for term in trace.terms if term in trace.live])
         self._tests = _tests_of_data(trace)
         self.sites = [site for term in candidates for site in sites_of(term, self._bounds)]
+        self._expectations = Expectations(self._bounds, self._solver, self._consumers, self.sites)
 
     def examine(self, site: Site) -> Singularity | None:
         witness = self._solver.solve(site.argument, site.at)
@@ -139,64 +142,50 @@ class _Judge:
     def _masked(
         self, site: Site, witness: Witness, mask: Term
     ) -> tuple[Term, str, Confidence] | None:
-        if site.kind == "setting":
+        # Where the result is replaced by infinity, nobody wants its gradient.
+        if site.kind == "setting" or self._bounds.number(operand(mask, "value")) == math.inf:
             return None
         if masks.tests_the_result(mask):
             is_unseen = witness.is_blocked or (witness.is_opaque and not site.has_numerator)
             is_sure = site.kind != "overflow" and not is_unseen
             return mask, "", Confidence.MEDIUM if is_sure else Confidence.LOW
         if site.kind == "overflow":
-            is_meant = not self._hides(site, _LARGE, mask)
-            return mask, "", Confidence.MEDIUM if is_meant else Confidence.LOW
-        if any(not self._hides(site, site.at + step, mask) for step in (_NEAR, -_NEAR)):
+            return (
+                mask,
+                "",
+                Confidence.MEDIUM if self._is_kept(site, _LARGE, mask) else Confidence.LOW,
+            )
+        if any(self._is_kept(site, site.at + step, mask) for step in (_NEAR, -_NEAR)):
             return mask, "", Confidence.HIGH
-        is_reached = witness.kind or site.kind == "root" or not any(witness.values.values())
-        return (
-            mask,
-            "",
-            Confidence.MEDIUM if is_reached and site.kind != "fraction" else Confidence.LOW,
-        )
+        is_zero = not (witness.is_rare or any(witness.values.values()))
+        is_reached = site.kind != "fraction" and (witness.kind or site.kind == "root" or is_zero)
+        return mask, "", Confidence.MEDIUM if is_reached else Confidence.LOW
 
-    def _hides(self, site: Site, at: float, mask: Term) -> bool:
+    def _is_kept(self, site: Site, at: float, mask: Term) -> bool:
+        """Whether the mask certainly lets the result through at another point."""
         witness = self._solver.solve(site.argument, at)
         if witness is None:
-            return True
-        return masks.find_mask(site, Point(self._bounds, witness.values), self._consumers) is mask
+            return False
+        point = Point(self._bounds, witness.values)
+        return (
+            masks.is_settled(mask, point)
+            and masks.find_mask(site, point, self._consumers) is not mask
+        )
 
     def _unmasked(self, site: Site, witness: Witness) -> tuple[Term, str, Confidence] | None:
         if witness.evidence and witness.kind and witness.kind in _CONVINCING.get(site.kind, ()):
             return witness.evidence, witness.kind.value, self._confidence(site, witness)
         if not witness.is_rare:
-            for cause, reason in self._expectations(site, witness):
+            for cause, reason in self._expectations.signs(site, witness):
                 return cause, reason, Confidence.MEDIUM
         if witness.evidence and witness.kind and site.kind in _CONVINCING:
             return witness.evidence, witness.kind.value, Confidence.LOW
         return None
 
-    def _expectations(self, site: Site, witness: Witness) -> Iterator[tuple[Term, str]]:
-        """Signs that the author knows the argument to reach the point."""
-        for consumer in self._consumers[site.term]:
-            others = [each for each in consumer.operands if site.term not in terms_in(each)]
-            if site.kind == "root" and consumer.meaning in ("add", "clamp"):
-                sizes = [self._bounds.number(each) for each in (*others, operand(consumer, "min"))]
-                if any(0 < (size or 0) <= LARGEST_EPSILON for size in sizes):
-                    yield consumer, "guards against 0, but only after the root"
-            is_entropy = any(key_of(plain(each)) == key_of(plain(site.argument)) for each in others)
-            if site.kind == "log" and consumer.meaning == "mul" and is_entropy:
-                yield consumer, "is an entropy term, whose probability can be 0"
-        for other in self.sites if site.kind == "log" else ():
-            complement = other.kind == "log" and self._solver.solve(other.argument, other.at)
-            if complement and any(
-                complement.values.get(key) == 1 for key, at in witness.values.items() if at == 0
-            ):
-                yield other.term, "shows that it is a probability, which can be 0 or 1"
-
     def _confidence(self, site: Site, witness: Witness) -> Confidence:
         is_coefficient = witness.is_part and witness.kind in (Kind.ABSOLUTE, Kind.MASK)
-        is_plain_power = (
-            site.kind == "setting" and witness.kind is Kind.SQUARES and not witness.is_summed
-        )
-        if witness.is_rare or is_coefficient or is_plain_power:
+        is_scale = site.kind == "log" and witness.kind is Kind.SQUARES and not witness.is_summed
+        if witness.is_rare or is_coefficient or is_scale or self._is_seldom_a_root(site, witness):
             return Confidence.LOW
         divisions = [site.term] if site.kind == "pole" else self._divisions_by(site.term)
         if not divisions:
@@ -215,6 +204,14 @@ class _Judge:
         return (
             Confidence.MEDIUM if is_removable and is_length and witness.is_input else Confidence.LOW
         )
+
+    def _is_seldom_a_root(self, site: Site, witness: Witness) -> bool:
+        """Exponents below 1 are usual for probabilities and energies, and for a gamma curve."""
+        if site.kind != "setting":
+            return False
+        if witness.kind is Kind.CLAMP:
+            return (self._bounds.number(site.term.operands[1]) or 0) > 1
+        return witness.kind is Kind.SQUARES and not witness.is_summed
 
     def _numerators(self, division: Term) -> list[Value]:
         """Its own, and the factors of the products that it goes into."""

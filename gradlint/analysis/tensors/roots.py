@@ -19,6 +19,7 @@ from gradlint.analysis.tensors.values import (
     Instance,
     Place,
     Term,
+    Value,
 )
 from gradlint.analysis.tensors.vocabulary import Vocabulary
 from gradlint.index.project import Project
@@ -67,13 +68,14 @@ def find_roots(subject: Subject, vocabulary: Vocabulary) -> Iterator[Root]:
             function, vocabulary
         ):
             yield Root(function, function.enclosing_class)
-    # A subclass can break an inherited forward by the layers that it builds.
-    flag = vocabulary.spelling["in_place_flag"]
+    # A subclass can break an inherited forward, or a chain, by the layers that it builds.
     for cls in subject.outline.classes if subject.focus is None else ():
-        if flag in triage.code_of(cls):
-            forward = project.python.method(cls, vocabulary.spelling["forward"])
+        if vocabulary.suggests("in_place_layer", triage.code_of(cls)):
+            forward = names.own_method(project, vocabulary, cls, vocabulary.spelling["forward"])
             if forward and forward.enclosing_class is not cls:
                 yield Root(forward, cls)
+            elif not forward and names.extends(project, vocabulary, cls, "chains"):
+                yield from (Root(each, cls) for each in cls.methods if each.name == "__init__")
 
 
 def run_root(project: Project, vocabulary: Vocabulary, root: Root) -> Trace:
@@ -83,29 +85,36 @@ def run_root(project: Project, vocabulary: Vocabulary, root: Root) -> Trace:
     run = Interpreter(project, vocabulary, Place(function, frame))
     is_custom = cls is not None and names.extends(project, vocabulary, cls, "custom_functions")
     run.records_gradients = not is_custom
-    frame.is_module = cls is not None and not is_custom and _may_be_module(project, vocabulary, cls)
-    arguments = Arguments(complete=False)
-    parameters = [each for each in function.parameters if each.kind == "plain"]
-    if cls and parameters and not names.decorated(definition, "staticmethod"):
-        frame.receiver = names.bind_method(definition, Instance(cls, cls.span, None)).receiver
-        arguments.positional.append(run.term() if is_custom else frame.receiver or run.term())
-    elif (
-        cls
-        and is_custom
-        and parameters
-        and not names.own_method(project, vocabulary, cls, vocabulary.spelling["setup"])
-    ):
-        arguments.positional.append(run.term())
-    for parameter in parameters[len(arguments.positional) :]:
+    trace = run.trace
+    trace.is_module = cls is not None and not is_custom and _may_be_module(project, vocabulary, cls)
+    trace.is_forward = trace.is_module and definition.name == vocabulary.spelling["forward"]
+    if cls and definition.name == "__init__":
+        features = run.term()
+        features.gradient = Gradient.LIKELY
+        run.hand_out(run.call(Instance(cls, cls.span, None), Arguments([features])))
+    else:
+        run.invoke(function, frame, _unknown_arguments(run, root, is_custom))
+        _run_closures(run, frame)
+    return trace
+
+
+def _unknown_arguments(run: Interpreter, root: Root, is_custom: bool) -> Arguments:
+    definition, cls, spelling = root.definition, root.cls, run.vocabulary.spelling
+    parameters = [each for each in definition.lower().parameters if each.kind == "plain"]
+    leading: list[Value] = []
+    if cls and is_custom:
+        has_context = not names.own_method(run.project, run.vocabulary, cls, spelling["setup"])
+        leading = [run.term()] if has_context else []
+    elif cls and not names.decorated(definition, "staticmethod"):
+        run.frame.receiver = names.bind_method(definition, Instance(cls, cls.span, None)).receiver
+        leading = [run.frame.receiver or run.term()]
+    for parameter in parameters[len(leading) :]:
         run.node = parameter
         default = run.evaluate(parameter.default) if parameter.default else None
         run.trace.parameters.append(names.seed(run, parameter, default))
-    arguments.positional += run.trace.parameters
-    if frame.is_module and definition.name == vocabulary.spelling["forward"]:
+    if run.trace.is_forward:
         _trust_input(run.trace.parameters)
-    run.invoke(function, frame, arguments)
-    _run_closures(run, frame)
-    return run.trace
+    return Arguments([*leading, *run.trace.parameters], complete=False)
 
 
 def _may_be_module(project: Project, vocabulary: Vocabulary, cls: ClassDefinition) -> bool:

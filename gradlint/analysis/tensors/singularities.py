@@ -58,5 +58,5 @@ def _power_kind(term: Term, bounds: Bounds) -> str:
         return "root"
     if isinstance(exponent, Constant):
         return "fraction" if number and number % 1 else ""
-    is_setting = any(each.name and each.gradient is Gradient.NONE for each in terms_in(exponent))
+    is_setting = any(each.name for each in terms_in(exponent))
     return "setting" if is_setting else ""

@@ -93,6 +93,8 @@ class Save:
 @dataclass(eq=False)
 class Trace:
     vocabulary: Vocabulary
+    is_module: bool = False  # whether the run started in a method of a module
+    is_forward: bool = False  # and whether that is its forward
     conditions: Conditions = field(default_factory=Conditions)
     terms: list[Term] = field(default_factory=list)
     reads: list[Read] = field(default_factory=list)

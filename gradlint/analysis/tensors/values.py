@@ -42,7 +42,6 @@ class Frame:
     outer: Frame | None = None
     receiver: Value | None = None
     entry: Condition = ALWAYS
-    is_module: bool = False  # whether the run started in a method of a module
     variables: dict[str, Value] = field(default_factory=dict)
     results: list[Guarded] = field(default_factory=list)
 
@@ -105,7 +104,8 @@ class Term(Value):
     homes: tuple[Home, ...] = ()
     is_tensor: bool = False
     is_scalar: bool = False
-    is_weight: bool = False  # a weight, or what a layer with weights gives
+    is_weight: bool = False  # a weight, or what a layer with a bias gives
+    is_attribute: bool = False
     is_method: bool = False  # its first operand stands before the dot
     name: str = ""  # of the parameter or attribute that it came from
     default: Value | None = None  # what it is unless a user says otherwise
@@ -166,7 +166,11 @@ class Layer(Value):
 
     operation: Operation
     options: dict[str, Value]
-    span: Span
+    place: Place
+
+    @property
+    def span(self) -> Span:
+        return self.place.span
 
 
 @dataclass(eq=False, slots=True)

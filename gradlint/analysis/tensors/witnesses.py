@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from typing import ClassVar
 
+from gradlint.analysis.tensors import formulas
 from gradlint.analysis.tensors.bounds import TESTS, Bounds, operand, rounded
+from gradlint.analysis.tensors.formulas import plain
 from gradlint.analysis.tensors.trace import Trace
 from gradlint.analysis.tensors.values import (
     NONE,
@@ -51,7 +53,7 @@ class Witness:
     kind: Kind | None = None
     evidence: Term | None = None
     is_blocked: bool = False  # whatever gradient arrives there is discarded
-    is_rare: bool = False  # it needs weights, or what they produce, to be exactly zero
+    is_rare: bool = False  # it needs weights, what they produce, or an attribute to be zero
     is_summed: bool = False
     is_input: bool = False  # an argument or a difference vanishes, not something computed
     is_part: bool = False  # only a slice does
@@ -68,8 +70,15 @@ class Solver:
         self._depth = 0
         self._dense: set[Term] = set()
         for term in trace.terms:
-            if term.is_weight or (
-                term.meaning not in ("sub", "relu") and not self._dense.isdisjoint(inputs_of(term))
+            # An object keeps its attributes valid: a scale, say, is positive.
+            is_attribute = term.is_attribute and term.gradient is not Gradient.NONE
+            if (
+                term.is_weight
+                or is_attribute
+                or (
+                    term.meaning not in ("sub", "relu")
+                    and not self._dense.isdisjoint(inputs_of(term))
+                )
             ):
                 self._dense.add(term)
 
@@ -130,7 +139,7 @@ class Solver:
         return inner if inner is None or inner.kind else replace(inner, values={}, is_part=True)
 
     def _summed(self, term: Term, wanted: float) -> Witness | None:
-        if abs(wanted) == 1 and _is_cosine(term.operands[0]):
+        if abs(wanted) == 1 and formulas.is_cosine(term.operands[0]):
             return Witness({}, Kind.COSINE, term)
         inner = self._same(term, 0.0) if wanted == 0 else self._free(term, wanted)
         if inner and inner.kind not in _SURVIVES_SUM:
@@ -161,8 +170,14 @@ class Solver:
             return None
         if found and all(each.kind for each in found):
             return replace(_together(found), is_summed=True)
-        if (record := _record_of(left)) is not None and record == _record_of(right):
+        if (record := formulas.record_of(left)) is not None and record == formulas.record_of(right):
             return Witness({}, is_rare=True)  # the two ends of one box or bone seldom meet
+        if wanted == 0 and term.meaning == "sub":
+            if formulas.is_expanded_square(left, right):
+                return self._spread(term, wanted)
+            return replace(
+                self._free(term, wanted), values={formulas.difference_key(left, right): 0.0}
+            )
         return self._free(term, wanted)
 
     def _product(self, term: Term, wanted: float) -> Witness | None:
@@ -170,7 +185,7 @@ class Solver:
         for constant, other in ((right, left), (left, right)):
             if number := self._bounds.number(constant):
                 return self.solve(other, rounded(wanted / number))
-        factors = _factors(term)
+        factors = formulas.factors_of(term)
         keys = [key_of(factor) for factor in factors]
         repeated = [
             factor for factor, key in zip(factors, keys, strict=True) if keys.count(key) > 1
@@ -193,7 +208,7 @@ class Solver:
         numerator, divisor = term.operands
         if number := self._bounds.number(divisor):
             return self.solve(numerator, rounded(wanted * number))
-        if abs(wanted) == 1 and _is_norm_product(divisor):
+        if abs(wanted) == 1 and formulas.is_norm_product(divisor):
             return Witness({}, Kind.COSINE, term)
         return self._zero_preserving(term, wanted)
 
@@ -203,7 +218,7 @@ class Solver:
         left, right = term.operands[1:3] if term.meaning == "einsum" else term.operands[:2]
         if wanted == 0 and key_of(plain(left)) == key_of(plain(right)):
             return self._summed_squares(term, plain(left))
-        if abs(wanted) == 1 and _is_unit(left) and _is_unit(right):
+        if abs(wanted) == 1 and formulas.is_unit(left) and formulas.is_unit(right):
             return Witness({}, Kind.COSINE, term)
         return self._free(term, wanted)
 
@@ -243,6 +258,21 @@ class Solver:
         is_rare = all(each.is_weight for each in inputs_of(term))
         return Witness({}, Kind.SPREAD, term, is_rare=is_rare, is_summed=True)
 
+    def _plus_product(self, term: Term, wanted: float) -> Witness | None:
+        is_distance = formulas.holds_square(term.operands[0])
+        return self._spread(term, wanted) if is_distance else self._free(term, wanted)
+
+    def _exponential(self, term: Term, wanted: float) -> Witness | None:
+        inner = self._same(term, 0.0) if wanted == 1 else None
+        return inner if inner and inner.kind is Kind.SATURATION else None
+
+    def _certain(self, term: Term, wanted: float) -> Witness | None:
+        """The logarithm of a probability that rounds to 1."""
+        return Witness({}, Kind.SATURATION, term) if wanted == 0 else self._free(term, wanted)
+
+    def _unit(self, term: Term, wanted: float) -> Witness | None:
+        return self._parallel(term, wanted) if wanted else None
+
     def _rectified(self, term: Term, wanted: float) -> Witness | None:
         if wanted != 0:
             return self._same(term, wanted)
@@ -280,6 +310,10 @@ class Solver:
         "norm": _norm,
         "relu": _rectified,
         "cosine": _parallel,
+        "normalize": _unit,
+        "addmm": _plus_product,
+        "exp": _exponential,
+        "log_probability": _certain,
         **dict.fromkeys(("add", "sub"), _sum),
         **dict.fromkeys(("sum", "mean"), _summed),
         **dict.fromkeys(("dot", "einsum"), _dot),
@@ -289,18 +323,11 @@ class Solver:
         **dict.fromkeys(("var", "std", "distance"), _spread),
         **dict.fromkeys(("clamp", "maximum", "minimum"), _clamped),
         **dict.fromkeys(("sigmoid", "softmax", "tanh"), _saturated),
-        **dict.fromkeys(("exp", "softplus", "normalize", "ones", "full", "empty"), _never),
+        **dict.fromkeys(("softplus", "ones", "full", "empty"), _never),
         **dict.fromkeys(
             ("where", "masked_fill", "select", "scatter", "sign", "replace"), _selected
         ),
     }
-
-
-def plain(value: Value) -> Value:
-    """A value without the changes of shape and type that were made to it."""
-    while isinstance(value, Term) and value.meaning == "identity":
-        value = value.operands[0]
-    return value
 
 
 def _strength(witness: Witness) -> tuple[bool, ...]:
@@ -312,41 +339,3 @@ def _together(witnesses: list[Witness]) -> Witness:
     weakest = min(witnesses, key=_strength)
     values = {key: value for each in witnesses for key, value in each.values.items()}
     return replace(weakest, values=values, is_blocked=all(each.is_blocked for each in witnesses))
-
-
-def _factors(product: Term, depth: int = 3) -> list[Value]:
-    factors: list[Value] = []
-    for each in product.operands:
-        is_product = isinstance(each, Term) and each.meaning == "mul" and depth
-        factors += _factors(each, depth - 1) if is_product and isinstance(each, Term) else [each]
-    return factors
-
-
-def _record_of(value: Value) -> Hashable:
-    """The key of the tensor of which a value is one field, as unpacking gives them."""
-    if not (isinstance(value, Term) and value.operation and value.operation.returns == "views"):
-        return None
-    return key_of(value.operands[0])
-
-
-def _has_meaning(value: Value, meaning: str) -> Term | None:
-    term = plain(value)
-    return term if isinstance(term, Term) and term.meaning == meaning else None
-
-
-def _is_unit(value: Value) -> bool:
-    quotient = _has_meaning(value, "div")
-    return bool(
-        _has_meaning(value, "normalize")
-        or (quotient and _has_meaning(quotient.operands[1], "norm"))
-    )
-
-
-def _is_cosine(value: Value) -> bool:
-    product = _has_meaning(value, "mul")
-    return product is not None and all(map(_is_unit, product.operands))
-
-
-def _is_norm_product(value: Value) -> bool:
-    product = _has_meaning(value, "mul")
-    return product is not None and all(_has_meaning(each, "norm") for each in product.operands)

@@ -1,0 +1,96 @@
+"""Recognising common formulas by the structure of their terms."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from gradlint.analysis.tensors.values import Constant, Term, Value, inputs_of, key_of
+
+
+def plain(value: Value) -> Value:
+    """A value without the changes of shape and type that were made to it."""
+    while isinstance(value, Term) and value.meaning == "identity":
+        value = value.operands[0]
+    return value
+
+
+def factors_of(product: Term, depth: int = 3) -> list[Value]:
+    factors: list[Value] = []
+    for each in product.operands:
+        is_product = isinstance(each, Term) and each.meaning == "mul" and depth
+        factors += factors_of(each, depth - 1) if is_product and isinstance(each, Term) else [each]
+    return factors
+
+
+def record_of(value: Value) -> Hashable:
+    """The key of the tensor of which a value is one field, as unpacking gives them."""
+    if not (isinstance(value, Term) and value.operation and value.operation.returns == "views"):
+        return None
+    return key_of(value.operands[0])
+
+
+def has_meaning(value: Value, meaning: str) -> Term | None:
+    term = plain(value)
+    return term if isinstance(term, Term) and term.meaning == meaning else None
+
+
+def is_unit(value: Value) -> bool:
+    quotient = has_meaning(value, "div")
+    return bool(
+        has_meaning(value, "normalize") or (quotient and has_meaning(quotient.operands[1], "norm"))
+    )
+
+
+def is_cosine(value: Value) -> bool:
+    product = has_meaning(value, "mul")
+    return product is not None and all(map(is_unit, product.operands))
+
+
+def is_norm_product(value: Value) -> bool:
+    product = has_meaning(value, "mul")
+    return product is not None and all(has_meaning(each, "norm") for each in product.operands)
+
+
+def is_square(value: Value) -> bool:
+    term = plain(value)
+    if not isinstance(term, Term) or term.meaning not in ("square", "pow", "mul"):
+        return False
+    twice = key_of(Constant(2)) if term.meaning == "pow" else key_of(term.operands[0])
+    return key_of(term.operands[-1]) == twice or term.meaning == "square"
+
+
+def is_expanded_square(left: Value, right: Value) -> bool:
+    """Whether `left - right` is a variance or a squared distance, multiplied out."""
+    product = has_meaning(right, "mul")
+    is_cross_term = any(
+        has_meaning(each, "dot") for each in (factors_of(product) if product else [right])
+    )
+    return (is_square(right) or is_cross_term) and holds_square(left)
+
+
+def holds_square(value: Value, depth: int = 4) -> bool:
+    term = plain(value)
+    if is_square(term):
+        return True
+    return (
+        isinstance(term, Term)
+        and depth > 0
+        and any(holds_square(each, depth - 1) for each in inputs_of(term))
+    )
+
+
+def is_inner_product(value: Value, depth: int = 5) -> bool:
+    """Whether it is a dot product or a trace, perhaps scaled and shifted."""
+    term = plain(value)
+    if not (isinstance(term, Term) and depth):
+        return False
+    sources = [each for each in inputs_of(term) if not each.is_scalar]
+    if term.meaning in ("add", "sub", "mul", "div") and len(sources) == 1:
+        return is_inner_product(sources[0], depth - 1)
+    is_trace = term.meaning == "add" and any(has_meaning(each, "pick") for each in sources)
+    return is_trace or term.meaning in ("dot", "einsum", "sum")
+
+
+def difference_key(left: Value, right: Value) -> Hashable:
+    """Stands among a point's known values for the fact that two values are equal."""
+    return frozenset((key_of(left), key_of(right)))
