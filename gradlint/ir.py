@@ -363,12 +363,13 @@ class Function(Stmt):
 
 
 @cache
-def _field_names(kind: type[Node]) -> tuple[str, ...]:
+def _field_names(kind: type) -> tuple[str, ...]:
     return tuple(field.name for field in fields(kind))[1:]
 
 
 def children(node: Node) -> Iterator[Node]:
-    for name in _field_names(type(node)):
+    kind: type = type(node)
+    for name in _field_names(kind):
         value = getattr(node, name)
         if isinstance(value, Node):
             yield value

@@ -1,4 +1,4 @@
-"""What the frameworks promise, as data: `<framework>/<analysis>.toml`, and a project's own words."""
+"""What the frameworks promise, in `<framework>/<analysis>.toml`, and a project's own words."""
 
 from __future__ import annotations
 
