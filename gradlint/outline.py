@@ -56,6 +56,7 @@ class ClassDefinition:
     methods: list[Definition] = field(default_factory=list)
     # The declared types of data members and member aliases, by name (C++).
     member_type: Callable[[str], ir.Type | None] = lambda name: None
+    member_names: Callable[[], list[str]] = list  # of the data members, in order (C++)
     # Class-level assignments (Python).
     variables: dict[str, Variable] = field(default_factory=dict)
 

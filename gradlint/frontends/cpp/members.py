@@ -17,12 +17,16 @@ class Members:
     def __init__(self, code: Code) -> None:
         self._code = code
         self._declarations: list[Range] = []
+        self._aliases: set[str] = set()
 
     def add(self, start: int, end: int) -> None:
         self._declarations.append((start, end))
 
     def type_of(self, name: str) -> ir.Type | None:
         return self._types.get(name)
+
+    def names(self) -> list[str]:
+        return [name for name in self._types if name not in self._aliases]
 
     @cached_property
     def _types(self) -> dict[str, ir.Type]:
@@ -35,4 +39,6 @@ class Members:
                 for member in read(lowering, 0, lowering.tokens.count) or ():
                     if isinstance(member, ir.Declare | ir.TypeAlias):
                         types.setdefault(member.name, member.type)
+                    if isinstance(member, ir.TypeAlias):
+                        self._aliases.add(member.name)
         return types

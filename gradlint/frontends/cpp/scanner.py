@@ -287,6 +287,7 @@ class _Scanner:
                 self._template_names(header.template),
                 self._type_arguments(named + 1) if words[named + 1] == "<" else (),
                 member_type=members.type_of,
+                member_names=members.names,
             )
             self._outline.classes.append(found)
             path = (*self._scope.path, found.name)
