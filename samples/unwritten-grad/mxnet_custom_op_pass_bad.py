@@ -9,3 +9,12 @@ class Threshold(mx.operator.CustomOp):
 
     def backward(self, req, out_grad, in_data, out_data, in_grad, aux):  # expect: GL101
         pass
+
+
+@mx.operator.register("threshold")
+class ThresholdProp(mx.operator.CustomOpProp):
+    def list_arguments(self):
+        return ["scores"]
+
+    def create_operator(self, ctx, shapes, dtypes):
+        return Threshold()

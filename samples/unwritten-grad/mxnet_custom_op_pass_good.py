@@ -8,3 +8,12 @@ class Threshold(mx.operator.CustomOp):
 
     def backward(self, req, out_grad, in_data, out_data, in_grad, aux):
         self.assign(in_grad[0], req[0], 0)
+
+
+@mx.operator.register("threshold")
+class ThresholdProp(mx.operator.CustomOpProp):
+    def list_arguments(self):
+        return ["scores"]
+
+    def create_operator(self, ctx, shapes, dtypes):
+        return Threshold()
