@@ -86,6 +86,12 @@ def _construct(machine: Machine, callee: Named, arguments: Arguments) -> Value |
     machine.types[instance] = callee
     constructor = machine.terms.named(name, (), callee.arguments)
     result = _call(machine, constructor, constructors, replace(arguments, receiver=instance))
+    if not constructors and (classes := machine.project.cpp.classes(name, machine.source)):
+        members = classes[0].member_names()
+        if len(members) == len(arguments.values) and not classes[0].bases:
+            for member, value in zip(members, arguments.values, strict=True):
+                machine.field(instance, member).value = value
+            return instance
     return result and instance
 
 

@@ -21,6 +21,7 @@ from gradlint.analysis.buffers.values import (
     Named,
     Scope,
     Value,
+    View,
     is_constant,
 )
 from gradlint.outline import Definition, UnreadableError
@@ -79,6 +80,9 @@ def _device_paths(machine: Machine, device: str | None) -> Formula:
 def _follow(machine: Machine, candidate: Candidate, arguments: Arguments) -> Value:
     definition = candidate.definition
     function = definition.lower()
+    if _only_reads(machine, function, arguments):
+        loaded = [memory.load(machine, value, arguments.span) for value in arguments.values]
+        return machine.terms.apply(definition.name, *loaded)
     scope = Scope(None, {name: Cell(value, TRUE) for name, value in candidate.template.items()})
     for parameter in function.template_parameters:
         if parameter.name not in scope.cells and isinstance(parameter.default, ir.Constant):
@@ -90,6 +94,27 @@ def _follow(machine: Machine, candidate: Candidate, arguments: Arguments) -> Val
         return follow(machine, callee, arguments, defaults=defaults, binding=candidate.binding)
     with machine.launching(Launch(arguments.span, is_kernel=True)):
         return follow(machine, callee, arguments, defaults=defaults)
+
+
+def _only_reads(machine: Machine, function: ir.Function, arguments: Arguments) -> bool:
+    """Whether the signature promises not to write to any buffer that the call passes."""
+    forms = [Form(form) for form in machine.vocabulary.contract.const_forms]
+    pairs = zip(function.parameters, arguments.values, strict=False)
+    passed = [(p.type, value) for p, value in pairs if machine.carries(value)]
+    if (
+        not passed
+        or arguments.keywords
+        or (arguments.receiver and machine.carries(arguments.receiver))
+    ):
+        return False
+    return all(
+        declared
+        and declared.const
+        and isinstance(value, View)
+        and value.form in forms
+        and (declared.pointers or value.form is Form.HANDLE)
+        for declared, value in passed
+    ) and (function.returns is None or not function.returns.pointers)
 
 
 def _ranked(machine: Machine, candidates: list[Candidate]) -> list[list[Candidate]]:

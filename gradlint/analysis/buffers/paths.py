@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from itertools import filterfalse
 
 from gradlint.analysis.buffers.events import Abort
 from gradlint.analysis.buffers.logic import FALSE, TRUE, Formula
@@ -17,6 +18,8 @@ from gradlint.analysis.buffers.values import (
     View,
     parts,
 )
+
+_MAX_FOREIGN = 2
 
 
 class Paths:
@@ -89,9 +92,14 @@ class Paths:
         for _ in range(2):
             reach = logic.support[formula] | self.variables.request | self.variables.device
             related = [paths for paths in pending if paths == TRUE or logic.support[paths] & reach]
-            pending = [paths for paths in pending if paths not in related]
+            pending = list(filterfalse(set(related).__contains__, pending))
             for paths in related:
-                formula = logic.without(formula, paths)
+                # A deeply nested check counts only as far as these paths are sure to fail it.
+                foreign = logic.support[paths] & ~reach
+                is_deep = foreign.bit_count() > _MAX_FOREIGN
+                formula = logic.without(
+                    formula, logic.for_all(foreign, paths) if is_deep else paths
+                )
         return logic.for_some(~own & logic.variables & ~self.variables.request, formula)
 
     @cached_property

@@ -151,6 +151,9 @@ def delegate(call: PrimitiveCall) -> Value:
     elif isinstance(wanted, Items):
         keys = [terms.const(place) for place in range(len(wanted.items))]
     logic = machine.logic
+    for value in call.arguments.values:
+        if isinstance(value, Items) and value is not targets:
+            memory.load(machine, value, call.span)
     for key in keys:
         target, wants, adds = (
             operators.subscript(machine, values, key, call.span)

@@ -85,6 +85,8 @@ class Contract:
     output_form: str = "handle"
     # The forms of view on which a method that no entry describes only reads.
     pure_forms: Sequence[str] = ("map", "element")
+    # The forms of view whose memory a `const` parameter protects.
+    const_forms: Sequence[str] = ("pointer",)
     zeroed_on_write: bool = False
     # An output holds garbage only once the code has allocated it or asked for its memory.
     allocates_outputs: bool = True
