@@ -11,7 +11,7 @@ from gradlint.diagnostics import Coverage
 from gradlint.frameworks import ProjectVocabulary
 from gradlint.index.project import Project
 from gradlint.outline import Definition, Outline, UnreadableError
-from gradlint.source import Source
+from gradlint.source import Language, Source
 
 Facts = TypeVar("Facts")
 
@@ -26,11 +26,18 @@ class Subject:
     vocabulary: ProjectVocabulary = field(default_factory=ProjectVocabulary)
     # If only some of the file's functions can lead to the files being checked, these are they.
     focus: frozenset[str] | None = None
+    # With a focus, the language of those files. An analysis that never enters it has no work.
+    destination: Language | None = None
     coverage: list[Coverage] = field(default_factory=list)
     skipped: dict[Definition, str] = field(default_factory=dict)
     crashes: dict[Definition, Exception] = field(default_factory=dict)
     is_outlined: bool = field(default=False, init=False)
     _facts: dict[Callable[[Subject], Any], Any] = field(default_factory=dict)
+
+    @property
+    def concerns_python(self) -> bool:
+        """Whether a fault that lies wholly in Python code could be reported."""
+        return self.source.language is Language.PYTHON and self.destination is not Language.CPP
 
     @property
     def outline(self) -> Outline:

@@ -26,7 +26,7 @@ from gradlint.outline import UnreadableError
 from gradlint.registry import selects
 from gradlint.rule import Rule
 from gradlint.settings import Settings
-from gradlint.source import Span
+from gradlint.source import Language, Span
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Task:
     project: Project
     path: Path
     focus: frozenset[str] | None = None
+    destination: Language | None = None  # of the files that the focus leads into
 
 
 @dataclass
@@ -60,7 +61,8 @@ def analyse(task: Task, settings: Settings) -> Outcome:
 
 def _analyse(task: Task, settings: Settings, outcome: Outcome) -> None:
     source = task.project.source(task.path)
-    subject = Subject(task.project, source, settings.config(task.path).vocabulary, task.focus)
+    vocabulary = settings.config(task.path).vocabulary
+    subject = Subject(task.project, source, vocabulary, task.focus, task.destination)
     outcome.suppressions = suppressions_in(source)
     for rule in settings.rules(task.path):
         try:

@@ -20,6 +20,7 @@ from gradlint.index.roots import is_shared
 from gradlint.index.walk import is_repository, source_files
 from gradlint.outline import UnreadableError
 from gradlint.settings import Settings
+from gradlint.source import Language
 
 
 @dataclass
@@ -109,10 +110,14 @@ def _callers(project: Project, files: list[Path], problems: Outcome) -> list[Tas
         with suppress(UnreadableError):  # the file's own task reports it
             sources.append(project.source(path))
     try:
-        callers = project.callers(sources)
+        tasks = [
+            Task(project, caller.path, focus, language)
+            for language in Language
+            if (named := [source for source in sources if source.language is language])
+            for caller, focus in project.callers(named).items()
+        ]
     except Exception as error:
         reason = f"the search for callers failed: {describe(error)}"
         problems.internal_errors.append(Notice(files[0], None, reason))
         return []
-    tasks = (Task(project, source.path, focus) for source, focus in callers.items())
     return sorted(tasks, key=lambda task: task.path)

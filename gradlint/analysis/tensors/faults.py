@@ -16,7 +16,6 @@ from gradlint.analysis.tensors.vocabulary import Vocabulary, vocabularies
 from gradlint.diagnostics import Confidence, Step
 from gradlint.index.project import Project
 from gradlint.outline import ClassDefinition
-from gradlint.source import Language
 
 if TYPE_CHECKING:
     from gradlint.analysis.subject import Subject
@@ -64,7 +63,7 @@ def faults_of(subject: Subject, kind: type[Kind]) -> Iterator[Placed[Kind]]:
 
 def _analyse(subject: Subject) -> list[Placed[Fault]]:
     found: dict[object, Placed[Fault]] = {}
-    if subject.source.language is not Language.PYTHON:
+    if not subject.concerns_python:
         return []
     for vocabulary in vocabularies():
         if not roots.uses(subject, vocabulary):
