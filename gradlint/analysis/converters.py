@@ -38,7 +38,7 @@ class HardcodedInplace:
 
 
 def hardcoded_inplace(subject: Subject) -> list[HardcodedInplace]:
-    if subject.source.language is not Language.PYTHON:
+    if not subject.concerns_python:
         return []
     found: list[HardcodedInplace] = []
     for framework, words in read_tables("converters").items():
