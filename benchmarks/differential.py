@@ -10,6 +10,7 @@ import argparse
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 import torch
@@ -18,6 +19,8 @@ import gradlint
 from benchmarks.differential_programs import WIDTH, Program, generate
 
 WANTED_RECALL = 0.9
+# A fault can hide behind saturation or normalisation, so inputs come in several sizes.
+SCALES = (1.0, 0.01, 3.0, 10.0)
 
 
 @dataclass
@@ -34,23 +37,23 @@ class Score:
         return len(self.found) / max(len(self.found) + len(self.missed), 1)
 
 
-def execute(text: str, flag: bool) -> list[torch.Tensor]:
+def execute(text: str, flag: bool, scale: float) -> list[torch.Tensor]:
     """The output, and the gradients of the input and of the first layer."""
     namespace: dict[str, Any] = {}
     exec(text, namespace)
-    torch.manual_seed(0)
+    torch.manual_seed(SCALES.index(scale))
     net = namespace["Net"](flag)
-    x = (3 * torch.randn(WIDTH, WIDTH)).requires_grad_()
+    x = (scale * torch.randn(WIDTH, WIDTH) ** 3).requires_grad_()
     output = net(x)
     output.backward(torch.randn(output.shape))
     return [output, x.grad, net.stem.weight.grad]
 
 
 def is_faulty(program: Program) -> bool:
-    for flag in (False, True):
-        expected = execute(program.reference, flag)
+    for flag, scale in product((False, True), SCALES):
+        expected = execute(program.reference, flag, scale)
         try:
-            actual = execute(program.text, flag)
+            actual = execute(program.text, flag, scale)
         except RuntimeError:
             return True
         pairs = zip(actual, expected, strict=True)

@@ -30,7 +30,7 @@ _PURE = [
     "{a} * self.scale",
     "{a} - {a}.mean(0)",
     "{a} / (1 + {b}.norm())",
-    "torch.maximum({a}, 0.3 - {b})",
+    "torch.maximum({a}, {b}.flip(0))",
     "torch.where(MASK, {a}, {b})",
     "torch.cat([{a}[:2], {b}[2:]])",
     "{a}.t().contiguous()",

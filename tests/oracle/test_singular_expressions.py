@@ -28,6 +28,7 @@ SINGULAR = [
     "(y * x * x).sum(-1).abs().sqrt()",
     "x.abs().pow(p).sum(-1).pow(1 / p)",
     "x.var(-1).sqrt()",
+    "(x - x.mean(-1, keepdim=True)) / (x.var(-1, keepdim=True).sqrt() + eps)",
     "F.mse_loss(x, y, reduction='none').sqrt()",
     "x.abs() ** 0.3",
     "torch.sign(x) * torch.sqrt(torch.abs(x))",

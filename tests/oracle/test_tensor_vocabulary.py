@@ -11,7 +11,7 @@ ALIASING = {"same", "compact", "view", "reshaped", "permuted", "slice", "views",
 # is the function, or for a layer its class. A call with {n} is for names that end in 1d, 2d or 3d.
 CALLS = {
     "softmax log_softmax unsqueeze unbind": "f(a, 0)",
-    "cumprod logsumexp amax amin sort": "f(a, 1)",
+    "cumsum cumprod logsumexp amax amin sort": "f(a, 1)",
     "clamp clip clamp_min clamp_max": "f(a, 0.5)",
     "topk chunk split repeat_interleave roll": "f(a, 2)",
     "repeat expand": "f(a, 2, 3, 3)",

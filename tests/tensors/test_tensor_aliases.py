@@ -74,6 +74,7 @@ def test_write_to_what_autograd_needs(forward):
         "self.lin.weight.data *= self.lin.weight.var()\nreturn x",
         "return F.dropout(x.relu(), 0.0, inplace=True)",
         "s = [x * 2 for _ in self.a]\ny = s[0]\nfor i in range(1, 9):\n    y += s[i]\nreturn y",
+        "y = x ** 2 + 1\nreturn F.elu(y, inplace=True) * 2 + y",
         "y = self.unknown(x)\ny += x\nreturn y",
         "y = x * 2\ndef bump():\n    nonlocal y\n    y += 1\n    return y + 1\nreturn bump() * y",
     ],

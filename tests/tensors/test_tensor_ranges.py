@@ -26,6 +26,7 @@ LENGTH = "(x * x).sum(-1).sqrt()"
         function("return torch.sqrt(x * (2 * (x >= 0).float() - 1))"),
         function("r = torch.div(y, x - 1)\nr[x <= 1] = torch.inf\nreturn r"),
         function("return torch.logaddexp(x.log(), torch.log1p(-x) + y)"),
+        function("return params['centre'].view(-1).to(x).square().sum().sqrt()", "x, params"),
         "@torch.no_grad()\n" + function(f"return {LENGTH}"),
         function(f"return {LENGTH}").replace("def f", "def init_weights"),
         "class Sgd(torch.optim.Optimizer): ...\n" + function(f"return {LENGTH}"),
@@ -51,6 +52,9 @@ def test_silent(code):
         function("a, b, c, d = x.unbind(-1)\nreturn ((a - c) ** 2 + (b - d) ** 2).sqrt()"),
         function("return torch.log(x ** 2)"),
         function("return torch.sqrt(x.scale ** 2 + y.scale ** 2)"),
+        function("return (x[y[0]] - x[y[1]]).pow(2).sum(-1).sqrt()", "x: torch.Tensor, y"),
+        function(f"return y / ({LENGTH} + 1e-9)"),
+        function(f"if margin > 0:\n    return x\nreturn {LENGTH}", "x, margin=1e-4"),
         "import unittest\n" + function(f"return {LENGTH}"),
     ],
 )

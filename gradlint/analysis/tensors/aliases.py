@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from gradlint import ir
+from gradlint.analysis.tensors.bounds import Bounds
 from gradlint.analysis.tensors.conditions import NEVER, Condition
 from gradlint.analysis.tensors.trace import Form, Read, Save, Trace, Write
 from gradlint.analysis.tensors.values import Gradient, Place, Term, terms_in
@@ -13,7 +14,6 @@ from gradlint.analysis.tensors.vocabulary import RESULT, Kept
 
 # Of the writes that follow a read or a save, one of the first few is to blame.
 _MAX_SUSPECTS = 16
-_NON_NEGATIVE = frozenset({"relu", "abs", "square", "exp", "sigmoid", "softmax", "softplus"})
 
 
 @dataclass(eq=False)
@@ -72,6 +72,8 @@ AliasFault = StaleRead | BrokenSave | RefusedWrite
 
 def find_alias_faults(trace: Trace) -> list[AliasFault]:
     """One fault for each write. An error that stops the run hides a wrong value."""
+    if not trace.writes:
+        return []
     faults: dict[object, AliasFault] = {}
     found: list[AliasFault] = [*_refused_writes(trace), *_broken_saves(trace), *_stale_reads(trace)]
     for fault in found:
@@ -105,20 +107,20 @@ def _missed_writes(read: Read) -> list[Write]:
 
 
 def _stale_reads(trace: Trace) -> Iterator[StaleRead]:
+    bounds = Bounds(trace)
     for read in trace.reads:
-        accidents = [write for write in _missed_writes(read) if _is_accident(trace, write, read)]
+        accidents = [
+            write
+            for write in _missed_writes(read)
+            if _is_accident(trace, write, read) and not _changes_nothing(write, read, bounds)
+        ]
         for write in _first_writes(trace, accidents, read.guard):
             yield StaleRead(write, read)
 
 
 def _is_accident(trace: Trace, write: Write, read: Read) -> bool:
     is_stored_back = read.in_place and bool(write.home.region)
-    if (
-        _is_deliberate(write)
-        or is_stored_back
-        or not trace.matters(read)
-        or _changes_nothing(write, read)
-    ):
+    if _is_deliberate(write) or is_stored_back or not trace.matters(read):
         return False
     if not (trace.is_differentiable(read.term) or trace.is_differentiable(write.target)):
         return False
@@ -139,11 +141,11 @@ def _is_deliberate(write: Write) -> bool:
     return write.is_statement and (is_through_view or home.storage.origin.gradient is Gradient.NONE)
 
 
-def _changes_nothing(write: Write, read: Read) -> bool:
-    """A rectifier does not change what is not negative, nor what another rectifier makes of it."""
-    if write.result.meaning != "relu":
+def _changes_nothing(write: Write, read: Read, bounds: Bounds) -> bool:
+    """A rectifier leaves alone what is not negative, and a later relu drops all that it changed."""
+    if write.result.meaning not in ("relu", "rectifier"):
         return False
-    return write.target.meaning in _NON_NEGATIVE or (
+    return bounds.of(write.result.operands[0]).low >= 0 or (
         read.by is not None and read.by.meaning == "relu"
     )
 

@@ -97,6 +97,13 @@ class Bounds:
             return self.of(term.operands[1])
         if meaning == "join" and isinstance(members := term.operands[0], Items):
             return self._hull([each for _, each in members.entries])
+        if meaning in ("where", "masked_fill"):
+            return self._hull(
+                [
+                    operand(term, name)
+                    for name in ("input", "other" if meaning == "where" else "value")
+                ]
+            )
         if meaning == "clamp":
             lower, upper = operand(term, "min"), operand(term, "max")
             first = first if lower is NONE else _maximum(first, self.of(lower))
@@ -162,6 +169,8 @@ _UNARY: dict[str, Callable[[Interval], Interval]] = {
     "square": _square,
     "sqrt": lambda a: _power(_maximum(a, Interval(0.0, 0.0)), Interval(0.5, 0.5)),
     "relu": lambda a: _maximum(a, Interval(0.0, 0.0)),
+    "rectifier": lambda a: a if a.low >= 0 else _ANY,
+    "cumsum": lambda a: Interval(a.low) if a.low >= 0 else _ANY,
     "sum": lambda a: Interval(a.low) if a.low >= 0 else _ANY,
 }
 _BINARY: dict[str, Callable[[Interval, Interval], Interval]] = {
@@ -170,6 +179,7 @@ _BINARY: dict[str, Callable[[Interval, Interval], Interval]] = {
     "mul": _multiply,
     "div": _divide,
     "pow": _power,
+    "dot": lambda a, b: _NON_NEGATIVE if a.low >= 0 and b.low >= 0 else _ANY,
     "maximum": _maximum,
     "minimum": _minimum,
 }

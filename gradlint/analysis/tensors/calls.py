@@ -113,7 +113,9 @@ def _call_data_method(run: Interpreter, receiver: Value, name: str, arguments: A
         return NONE
     is_tensor = any(term.is_tensor or term.operation for term in terms)
     is_operation = vocabulary.knows(name) or vocabulary.lookup(name)[1]
-    if is_tensor or (is_operation and gradient_of(receiver) is not Gradient.NONE):
+    # Of an object of unknown type, `norm(x)` may be a layer, but `to(x)` is a conversion.
+    is_conversion = vocabulary.lookup(name)[0].returns in ("same", "view")
+    if is_tensor or is_conversion or (is_operation and gradient_of(receiver) is not Gradient.NONE):
         return operations.call_function(run, name, arguments.after(receiver), is_method=True)
     if name in vocabulary.words["metadata"]:
         return run.scalar(name, receiver, *arguments.values)

@@ -23,10 +23,11 @@ def factors_of(product: Term, depth: int = 3) -> list[Value]:
 
 
 def record_of(value: Value) -> Hashable:
-    """The key of the tensor of which a value is one field, as unpacking gives them."""
-    if not (isinstance(value, Term) and value.operation and value.operation.returns == "views"):
+    """The key of the tensor from which a value was unpacked or looked up."""
+    if not (isinstance(value, Term) and value.operation):
         return None
-    return key_of(value.operands[0])
+    is_field = value.operation.returns == "views" or value.meaning == "select"
+    return key_of(value.operands[0]) if is_field else None
 
 
 def has_meaning(value: Value, meaning: str) -> Term | None:

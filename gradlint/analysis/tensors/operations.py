@@ -344,6 +344,8 @@ def _views(machine: Machine, application: Application, result: Term) -> tuple[Ho
         # Converting a mask or an index copies it.
         is_converted = kind == "same" and term.operation and not term.operation.differentiable
         if is_converted or (kind in ("compact", "reshaped") and home.is_strided):
+            version = len(home.storage.writes)
+            machine.trace.reads.append(Read(home, guard, term, machine.place, version, by=result))
             homes.append(replace(result.homes[0], guard=guard))
             continue
         view = replace(home, guard=guard)

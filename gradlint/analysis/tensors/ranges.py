@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
 from gradlint.analysis.tensors import masks
-from gradlint.analysis.tensors.bounds import PASSING, Bounds, operand
+from gradlint.analysis.tensors.bounds import COMPARISONS, Bounds, operand
 from gradlint.analysis.tensors.conditions import Condition
 from gradlint.analysis.tensors.expectations import Expectations
-from gradlint.analysis.tensors.formulas import plain
+from gradlint.analysis.tensors.plausibility import confidence_of
 from gradlint.analysis.tensors.points import Point, consumers_of
 from gradlint.analysis.tensors.singularities import Site, sites_of
 from gradlint.analysis.tensors.trace import Trace
@@ -18,11 +18,9 @@ from gradlint.analysis.tensors.values import (
     Gradient,
     Place,
     Term,
-    Value,
     inputs_of,
-    terms_in,
 )
-from gradlint.analysis.tensors.witnesses import Kind, Solver, Witness
+from gradlint.analysis.tensors.witnesses import LARGEST_EPSILON, Kind, Solver, Witness
 from gradlint.diagnostics import Confidence
 
 _VANISHING = {Kind.SQUARES, Kind.NORM, Kind.SPREAD}
@@ -106,6 +104,7 @@ class _Judge:
         self._solver = Solver(trace, self._bounds)
         self._consumers = consumers_of([term for term in trace.terms if term in trace.live])
         self._tests = _tests_of_data(trace)
+        self._margins = list(_margins_in_force(trace, self._bounds))
         self.sites = [site for term in candidates for site in sites_of(term, self._bounds)]
         self._expectations = Expectations(self._bounds, self._solver, self._consumers, self.sites)
 
@@ -120,8 +119,13 @@ class _Judge:
         verdict = self._masked(site, witness, mask) if mask else self._unmasked(site, witness)
         if verdict is None:
             return None
+        cause, reason, confidence = verdict
+        if self._is_opted_out(site):
+            confidence = Confidence.LOW
         is_non_negative = self._bounds.of(site.argument).low >= 0
-        return Singularity(site, *verdict, bool(mask), is_non_negative, frozenset(witness.values))
+        return Singularity(
+            site, cause, reason, confidence, bool(mask), is_non_negative, frozenset(witness.values)
+        )
 
     def _is_blocked(self, site: Site, witness: Witness) -> bool:
         if not (witness.is_blocked and site.has_numerator):
@@ -138,6 +142,11 @@ class _Judge:
             if (outcome := point.value(test)) is not None
         ]
         return not conditions.possible(site.term.guard, *outcomes)
+
+    def _is_opted_out(self, site: Site) -> bool:
+        """Whether it runs only after a user has set a small margin to zero."""
+        conditions = self._trace.conditions
+        return not conditions.possible(site.term.guard, *self._margins)
 
     def _masked(
         self, site: Site, witness: Witness, mask: Term
@@ -174,62 +183,27 @@ class _Judge:
 
     def _unmasked(self, site: Site, witness: Witness) -> tuple[Term, str, Confidence] | None:
         if witness.evidence and witness.kind and witness.kind in _CONVINCING.get(site.kind, ()):
-            return witness.evidence, witness.kind.value, self._confidence(site, witness)
-        if not witness.is_rare:
+            return (
+                witness.evidence,
+                witness.kind.value,
+                confidence_of(site, witness, self._bounds, self._consumers),
+            )
+        if not (witness.is_rare or (witness.is_part and site.kind == "root")):
             for cause, reason in self._expectations.signs(site, witness):
                 return cause, reason, Confidence.MEDIUM
         if witness.evidence and witness.kind and site.kind in _CONVINCING:
             return witness.evidence, witness.kind.value, Confidence.LOW
         return None
 
-    def _confidence(self, site: Site, witness: Witness) -> Confidence:
-        is_coefficient = witness.is_part and witness.kind in (Kind.ABSOLUTE, Kind.MASK)
-        is_scale = site.kind == "log" and witness.kind is Kind.SQUARES and not witness.is_summed
-        if witness.is_rare or is_coefficient or is_scale or self._is_seldom_a_root(site, witness):
-            return Confidence.LOW
-        divisions = [site.term] if site.kind == "pole" else self._divisions_by(site.term)
-        if not divisions:
-            return Confidence.HIGH if site.kind in ("root", "angle") else Confidence.MEDIUM
-        # Where the value itself is infinite, the point is outside the function's domain. But a
-        # vector over its own length has a limit, and is expected to work.
-        point = Point(self._bounds, witness.values)
-        is_removable = all(
-            any(
-                point.value(each) == 0 and not _is_component(each)
-                for each in self._numerators(division)
-            )
-            for division in divisions
-        )
-        is_length = site.kind == "root" or witness.kind is Kind.NORM or site.term.meaning == "rsqrt"
-        return (
-            Confidence.MEDIUM if is_removable and is_length and witness.is_input else Confidence.LOW
-        )
 
-    def _is_seldom_a_root(self, site: Site, witness: Witness) -> bool:
-        """Exponents below 1 are usual for probabilities and energies, and for a gamma curve."""
-        if site.kind != "setting":
-            return False
-        if witness.kind is Kind.CLAMP:
-            return (self._bounds.number(site.term.operands[1]) or 0) > 1
-        return witness.kind is Kind.SQUARES and not witness.is_summed
-
-    def _numerators(self, division: Term) -> list[Value]:
-        """Its own, and the factors of the products that it goes into."""
-        products = [each for each in self._consumers[division] if each.meaning == "mul"]
-        factors = [
-            each for product in products for each in product.operands if each is not division
-        ]
-        return [*division.operands[: division.meaning == "div"], *factors]
-
-    def _divisions_by(self, term: Term, depth: int = 4) -> list[Term]:
-        """The divisions by a term, or by a multiple of it."""
-        found: list[Term] = []
-        for consumer in self._consumers[term]:
-            if consumer.meaning == "div" and term in terms_in(consumer.operands[1]):
-                found.append(consumer)
-            elif depth and consumer.meaning in (*PASSING, "mul", "div"):
-                found += self._divisions_by(consumer, depth - 1)
-        return found
+def _margins_in_force(trace: Trace, bounds: Bounds) -> Iterator[Condition]:
+    """The outcomes of the tests of small settings, such as `if margin > 0`, by their defaults."""
+    point = Point(bounds, {})
+    for test, holds in trace.tests.items():
+        setting = test.operands[0] if test.meaning in COMPARISONS else test
+        is_margin = 0 < (bounds.number(setting) or 0) <= LARGEST_EPSILON
+        if is_margin and (outcome := point.value(test)) is not None:
+            yield holds if outcome else trace.conditions.negate(holds)
 
 
 def _tests_of_data(trace: Trace) -> list[tuple[Term, Condition]]:
@@ -239,8 +213,3 @@ def _tests_of_data(trace: Trace) -> list[tuple[Term, Condition]]:
         if term.gradient is not Gradient.NONE or not data.isdisjoint(inputs_of(term)):
             data.add(term)
     return [(test, holds) for test, holds in trace.tests.items() if test in data and test.operation]
-
-
-def _is_component(value: Value) -> bool:
-    term = plain(value)
-    return isinstance(term, Term) and term.meaning == "pick"

@@ -171,7 +171,7 @@ class Solver:
         if found and all(each.kind for each in found):
             return replace(_together(found), is_summed=True)
         if (record := formulas.record_of(left)) is not None and record == formulas.record_of(right):
-            return Witness({}, is_rare=True)  # the two ends of one box or bone seldom meet
+            return Witness({}, is_rare=True)  # the two ends of one box or edge seldom meet
         if wanted == 0 and term.meaning == "sub":
             if formulas.is_expanded_square(left, right):
                 return self._spread(term, wanted)

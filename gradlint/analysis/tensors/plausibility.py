@@ -1,0 +1,66 @@
+"""How likely it is that the inputs of a witness occur in training."""
+
+from __future__ import annotations
+
+from gradlint.analysis.tensors.bounds import PASSING, Bounds
+from gradlint.analysis.tensors.formulas import has_meaning
+from gradlint.analysis.tensors.points import Point
+from gradlint.analysis.tensors.singularities import Site
+from gradlint.analysis.tensors.values import Term, Value, terms_in
+from gradlint.analysis.tensors.witnesses import Kind, Witness
+from gradlint.diagnostics import Confidence
+
+Consumers = dict[Term, list[Term]]
+_SCALING = (*PASSING, "mul", "div")
+
+
+def confidence_of(site: Site, witness: Witness, bounds: Bounds, consumers: Consumers) -> Confidence:
+    if _is_weak(site, witness, bounds):
+        return Confidence.LOW
+    is_pole = site.kind == "pole"
+    bare = [site.term] if is_pole else _divisions_by(site.term, consumers, _SCALING)
+    guarded = bare
+    if witness.kind is Kind.SQUARES and not bare:
+        guarded = _divisions_by(site.term, consumers, (*PASSING, "add", "clamp"))
+    # Where the value itself explodes, the point is outside the function's domain. But a vector
+    # over its own length stays bounded, and is expected to work.
+    point = Point(bounds, witness.values)
+    if not all(_is_removable(division, point, consumers) for division in guarded):
+        return Confidence.LOW
+    if not bare:
+        return Confidence.HIGH if site.kind in ("root", "angle") else Confidence.MEDIUM
+    is_length = site.kind == "root" or witness.kind is Kind.NORM or site.term.meaning == "rsqrt"
+    return Confidence.MEDIUM if is_length and witness.is_input else Confidence.LOW
+
+
+def _is_weak(site: Site, witness: Witness, bounds: Bounds) -> bool:
+    is_coefficient = witness.is_part and witness.kind in (Kind.ABSOLUTE, Kind.MASK)
+    if witness.is_rare or is_coefficient:
+        return True
+    if site.kind == "setting" and witness.kind is Kind.CLAMP:
+        return (bounds.number(site.term.operands[1]) or 0) > 1
+    # One square is a scale or an error. A sum of them is an energy, which silence makes zero.
+    return (
+        site.kind in ("setting", "log") and witness.kind is Kind.SQUARES and not witness.is_summed
+    )
+
+
+def _is_removable(division: Term, point: Point, consumers: Consumers) -> bool:
+    """Whether the numerator, or a factor of the quotient, vanishes as a whole too."""
+    numerators: list[Value] = [division.operands[0]] if division.meaning == "div" else []
+    for product in consumers[division]:
+        if product.meaning == "mul":
+            numerators += [each for each in product.operands if each is not division]
+    return any(point.value(each) == 0 and not has_meaning(each, "pick") for each in numerators)
+
+
+def _divisions_by(
+    term: Term, consumers: Consumers, through: tuple[str, ...], depth: int = 4
+) -> list[Term]:
+    found: list[Term] = []
+    for consumer in consumers[term]:
+        if consumer.meaning == "div" and term in terms_in(consumer.operands[1]):
+            found.append(consumer)
+        elif depth and consumer.meaning in through:
+            found += _divisions_by(consumer, consumers, through, depth - 1)
+    return found
