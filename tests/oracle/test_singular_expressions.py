@@ -85,6 +85,7 @@ MASKED = [
     "r = x / y; r[y == 0] = 0; return r",
     "r = x / y; return torch.where(r.isfinite(), r, 0)",
     "torch.nan_to_num(x / y)",
+    "r = torch.div(x, y); r[r != r] = 0; return r",
     "r = torch.div(x, x - y); r[y == x] = 0; return r",
     "y.log().clamp(min=-100)",
     "r = y.pow(-0.5); return r.masked_fill(r == float('inf'), 0)",

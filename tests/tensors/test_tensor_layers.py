@@ -51,6 +51,7 @@ def test_branch_that_opens_in_place(parameters, init):
     [
         ("", "self.body = nn.Sequential(self.bn, nn.ReLU(inplace=True))"),
         ("inplace=False", "self.body = nn.ReLU(inplace=inplace)"),
+        ("norm_act", "self.body = norm_act(3, inplace=True)"),
         ("inplace", "self.body = nn.ReLU(inplace=inplace)"),
         ("", "self.body = nn.ReLU(True)\nself.body.inplace = False"),
         ("first", "self.body = nn.Sequential(self.bn if first else nn.Identity(), nn.ReLU(first))"),

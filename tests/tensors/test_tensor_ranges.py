@@ -27,6 +27,8 @@ LENGTH = "(x * x).sum(-1).sqrt()"
         function("r = torch.div(y, x - 1)\nr[x <= 1] = torch.inf\nreturn r"),
         function("return torch.logaddexp(x.log(), torch.log1p(-x) + y)"),
         function("return params['centre'].view(-1).to(x).square().sum().sqrt()", "x, params"),
+        function("r = x / torch.where(y == 0, 1, y)\nreturn torch.where(r != 0, r, x)"),
+        function("r = torch.div(x, y)\nreturn torch.where(r.clamp(0, 1) == r, r, 0)"),
         "@torch.no_grad()\n" + function(f"return {LENGTH}"),
         function(f"return {LENGTH}").replace("def f", "def init_weights"),
         "class Sgd(torch.optim.Optimizer): ...\n" + function(f"return {LENGTH}"),
@@ -55,6 +57,8 @@ def test_silent(code):
         function("return (x[y[0]] - x[y[1]]).pow(2).sum(-1).sqrt()", "x: torch.Tensor, y"),
         function(f"return y / ({LENGTH} + 1e-9)"),
         function(f"if margin > 0:\n    return x\nreturn {LENGTH}", "x, margin=1e-4"),
+        function(f"# No gradient flows here.\nreturn {LENGTH}"),
+        function("return x.sigmoid() ** power", "x, power=2.0"),
         "import unittest\n" + function(f"return {LENGTH}"),
     ],
 )

@@ -182,6 +182,7 @@ def _is_bookkeeping(trace: Trace, write: Write, save: Save) -> bool:
     Code for coordinates, search and images does so, and is seldom differentiated."""
     operation = save.by.operation
     is_activation = operation is not None and operation.keeps == (Kept(RESULT),)
+    is_activation &= save.home.writer is not save.by
     is_casual = write.form is Form.FLAG or (write.form is Form.AUGMENTED and not write.home.region)
     if save.by.gradient is Gradient.LIKELY or is_activation or is_casual:
         return False

@@ -26,6 +26,7 @@ from gradlint.analysis.tensors.values import (
     Term,
     Value,
     alternatives,
+    assumed,
     gradient_of,
     inputs_of,
     key_of,
@@ -76,7 +77,15 @@ def call(run: Interpreter, callee: Value, arguments: Arguments) -> Value:
 def unknown_call(machine: Machine, callee: Value, arguments: Arguments) -> Value:
     """Code that is not followed is taken to read its arguments and to return something new."""
     flag = machine.vocabulary.spelling["in_place_flag"]
-    if flag in arguments.keywords and gradient_of(*arguments.positional) is Gradient.NONE:
+    # Given sizes too, it would be a block, whose activation works on the block's own tensor.
+    others = [
+        *arguments.positional,
+        *(each for key, each in arguments.keywords.items() if key != flag),
+    ]
+    is_activation = all(
+        isinstance(each, Constant) and isinstance(each.value, str) for each in map(assumed, others)
+    )
+    if flag in arguments.keywords and is_activation:
         return Layer(_UNKNOWN_LAYER, {flag: arguments.keywords[flag]}, machine.place)
     values = [operations.read(machine, value) for value in arguments.values]
     return machine.derived(("call", key_of(callee)), *values)

@@ -63,7 +63,21 @@ def _global_path(run: Interpreter, node: ir.Expr) -> str | None:
     return path if path and names.local(run, path.partition(".")[0]) is None else None
 
 
+def _asks_if_training(run: Interpreter, node: ir.Expr) -> bool:
+    """Only the paths that are differentiated are followed."""
+    name = (
+        node.name
+        if isinstance(node, ir.Attribute)
+        else node.id
+        if isinstance(node, ir.Name)
+        else ""
+    )
+    return run.records_gradients and run.vocabulary.suggests("training", name)
+
+
 def _attribute(run: Interpreter, node: ir.Attribute) -> Value:
+    if _asks_if_training(run, node):
+        return Constant(True)
     if path := _global_path(run, node):
         return names.with_name(run, names.resolve(run, path), node.name)
     owner = run.evaluate(node.base)
@@ -85,6 +99,8 @@ def _slice(run: Interpreter, node: ir.Slice) -> Value:
 
 def _call(run: Interpreter, node: ir.Call) -> Value:
     function = node.function
+    if _asks_if_training(run, function):
+        return Constant(True)
     if not isinstance(function, ir.Attribute):
         callee = run.evaluate(function)
         return run.call(callee, _arguments(run, node))

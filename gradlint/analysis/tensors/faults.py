@@ -107,7 +107,9 @@ class _Analysis:
         parts = path.relative_to(root).parts if path.is_relative_to(root) else path.parts[-2:]
         if any(suggests("untrained_path", part) for part in parts):
             return False
-        name = definition.name if definition else ""
+        if definition is None or triage.disclaims_gradients(definition, self._vocabulary):
+            return False
+        name = definition.name
         if _TEST_IMPORT.search(source.data):
             return name == self._vocabulary.spelling["forward"]
         labels = [name, *_ASSIGNED.findall(source.line(place.span.line))]

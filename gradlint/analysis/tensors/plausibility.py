@@ -37,6 +37,8 @@ def _is_weak(site: Site, witness: Witness, bounds: Bounds) -> bool:
     is_coefficient = witness.is_part and witness.kind in (Kind.ABSOLUTE, Kind.MASK)
     if witness.is_rare or is_coefficient:
         return True
+    if site.kind == "setting" and has_meaning(site.argument, "sigmoid"):
+        return True  # it rounds to 1 at 17, but to 0 only at -104
     if site.kind == "setting" and witness.kind is Kind.CLAMP:
         return (bounds.number(site.term.operands[1]) or 0) > 1
     # One square is a scale or an error. A sum of them is an energy, which silence makes zero.

@@ -74,10 +74,9 @@ class Point:
             and difference_key(*value.operands) in self._values
         ):
             numbers = [0.0, 0.0]
-        if value.meaning in ("lt", "le", "gt", "ge") and not all(
-            math.isfinite(each or 0) for each in numbers
-        ):
-            return None  # a threshold that happens to drop NaN is no sign that NaN occurs
+        is_broken = not all(math.isfinite(each or 0) for each in numbers)
+        if value.meaning in COMPARISONS and is_broken and not self._seeks_non_finite(value):
+            return None  # a test that happens to drop NaN is no sign that NaN occurs
         if value.meaning == "clamp":
             return self._clamp(value, numbers[0])
         if value.meaning in _FUNCTIONS and None not in numbers:
@@ -86,6 +85,11 @@ class Point:
             except (ValueError, OverflowError, TypeError):
                 return math.nan
         return self._partly_known(value, numbers)
+
+    def _seeks_non_finite(self, comparison: Term) -> bool:
+        """Whether it is `x != x` or `x == inf`."""
+        left, right = comparison.operands
+        return key_of(left) == key_of(right) or math.isinf(self._bounds.number(right) or 0)
 
     def _partly_known(self, term: Term, numbers: list[float | None]) -> float | None:
         if term.meaning == "div" and numbers[1] == 0:

@@ -10,6 +10,7 @@ from gradlint.analysis.tensors import masks
 from gradlint.analysis.tensors.bounds import COMPARISONS, Bounds, operand
 from gradlint.analysis.tensors.conditions import Condition
 from gradlint.analysis.tensors.expectations import Expectations
+from gradlint.analysis.tensors.formulas import has_meaning
 from gradlint.analysis.tensors.plausibility import confidence_of
 from gradlint.analysis.tensors.points import Point, consumers_of
 from gradlint.analysis.tensors.singularities import Site, sites_of
@@ -128,7 +129,8 @@ class _Judge:
         )
 
     def _is_blocked(self, site: Site, witness: Witness) -> bool:
-        if not (witness.is_blocked and site.has_numerator):
+        is_replaced = any(has_meaning(site.argument, each) for each in ("where", "masked_fill"))
+        if is_replaced or not (witness.is_blocked and site.has_numerator):
             return witness.is_blocked
         numerator = self._solver.solve(site.term.operands[0], 0.0)
         return numerator is not None and numerator.is_blocked

@@ -59,12 +59,19 @@ def truth(machine: Machine, value: Value) -> Condition:
             return conditions.any_of(guard for guard, _ in value.entries)
         case Table() if value.exact:
             return _known(bool(value.entries))
+        case Term() if machine.records_gradients and _is_opt_in(machine, value):
+            return NEVER
         case Term():
             machine.trace.tests[value] = _test(machine, value)
             return machine.trace.tests[value]
         case External() | Table():
             return conditions.atom(key_of(value))
     return ALWAYS
+
+
+def _is_opt_in(machine: Machine, term: Term) -> bool:
+    is_default = isinstance(term.default, Constant) and term.default.value
+    return not is_default and machine.vocabulary.suggests("opt_in", term.name)
 
 
 def _test(machine: Machine, term: Term) -> Condition:

@@ -23,6 +23,12 @@ def code_of(definition: Definition | ClassDefinition) -> str:
     return _PROSE.sub("", definition.span.source.data[start:end].decode(errors="replace"))
 
 
+def disclaims_gradients(function: Definition, vocabulary: Vocabulary) -> bool:
+    return any(
+        vocabulary.suggests("disclaimer", each) for each in _PROSE.findall(function.extent.text)
+    )
+
+
 def may_have_fault(function: Definition, vocabulary: Vocabulary) -> bool:
     code = code_of(function)
     is_forward = vocabulary.spelling["forward"] in function.name
