@@ -21,6 +21,7 @@ def reasons(text):
         ("auto f(int a) noexcept(true) -> decltype(g(a)) {}", ["f"]),
         ("__global__ void __launch_bounds__(8) f() {} BOUNDS(8) void g() LOCKED(m) {}", ["f", "g"]),
         ("void THNN_(f)(T* x) {} IMPL_FUNC(g)\n(int a) {}", ["f", "g"]),
+        ("bool(isnan)(T a) {} C<T> (min)(T a) {} int (*p)(int) {0};", ["isnan", "min"]),
         ("int GET_BLOCKS(int n) {} T __and__(T a) {}", ["GET_BLOCKS", "__and__"]),
         ("struct API A final : B<C> { A() : x{1}, y(2) {} ~A() {} };", ["A::A", "A::~A"]),
         ("struct RNN { RNN() {} public: void f() const override {} };", ["RNN::RNN", "RNN::f"]),

@@ -10,7 +10,10 @@ from gradlint.frontends.cpp.tokens import Tokens
 
 @dataclass(slots=True)
 class Declarator:
-    """Token indices in `Owner<T>::name<U>(parameters)`, or in `MACRO(name)(parameters)`."""
+    """Token indices in `Owner<T>::name<U>(parameters)`, or in `MACRO(name)(parameters)`.
+
+    `type (name)(parameters)`, which keeps a macro of that name away, counts as the second form.
+    """
 
     first: int
     name: int
@@ -83,6 +86,14 @@ def _is_attribute(word: str) -> bool:
     return kinds.is_macro(word) or kinds.is_reserved(word)
 
 
+def _is_shielded_name(tokens: Tokens, opener: int) -> bool:
+    words = tokens.words
+    follows_type = words[opener - 1] in kinds.FUNDAMENTAL_TYPES or words[opener - 1] == ">"
+    if not follows_type or words[opener + 2] != "(":
+        return False
+    return tokens.span(opener, opener + 2).text.strip("() ").isidentifier()
+
+
 def _consider(tokens: Tokens, header: Header, candidate: Declarator) -> None:
     """Of several `name(...)`, the function is the last that is not an attribute-like macro."""
     words = tokens.words
@@ -91,6 +102,10 @@ def _consider(tokens: Tokens, header: Header, candidate: Declarator) -> None:
     if word != "operator":
         if best and best.name == candidate.name and candidate.parameters == best.name + 3:
             best.parameters, best.made_by_macro = candidate.parameters, True
+            return
+        opener = candidate.parameters
+        if _is_shielded_name(tokens, opener):
+            header.declarator = Declarator(opener, opener - 1, opener + 2, made_by_macro=True)
             return
         after_name = candidate.name + 1
         if words[after_name] == "<":
