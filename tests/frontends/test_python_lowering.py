@@ -128,3 +128,20 @@ def test_truncated_or_spliced_source_raises_nothing_else(seed):
             for node in ir.walk(function.lower()):
                 if isinstance(node, ir.Name) and node.id != "Ellipsis":
                     assert node.span.text == node.id
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        ["g( 'é', 1 )"],
+        ["g(\n      1,  # why\n\n    )"],
+        ["g(\n      1)", "g(\n        1)"],
+        ["g('''\n  a''')", "g('''\n a''')"],
+    ],
+)
+def test_the_text_of_a_call_is_exact_before_any_position_is_known(calls):
+    for number, call in enumerate(calls):
+        function = lowered(
+            "def f():\n  if a:\n" + "".join(f"    ({c}).x\n    {c}\n" for c in calls)
+        )
+        assert function.body[0].then[2 * number + 1].expression.span.text == call

@@ -38,6 +38,7 @@ class Fragment:
 
     def __init__(self, extent: Span) -> None:
         self.source = source = extent.source
+        self._extent = extent
         start, end = extent.offsets
         margin = source.data[source.data.rfind(b"\n", 0, start) + 1 : start]
         prefix = _WRAPPER + margin if margin.isspace() else b""
@@ -86,6 +87,19 @@ class Fragment:
             first, last = node.lpar[-1], node.rpar[0]
         return self._offset(self._positions[first].start), self._offset(self._positions[last].end)
 
+    def quick_text(self, node: cst.CSTNode) -> str | None:
+        """The text of a call, if it can be told without working out any positions."""
+        if not isinstance(node, cst.Call) or node.lpar or "_positions" in vars(self):
+            return None
+        code = self._module.code_for_node(node)
+        if "\n" not in code:
+            return code
+        # Out of its block, a node's later lines have lost their indentation.
+        lines = (re.escape(line.lstrip(" \t")) for line in code.split("\n"))
+        start, end = self._extent.offsets
+        spellings = set(re.findall(r"\n[ \t]*".join(lines).encode(), self.source.data[start:end]))
+        return spellings.pop().decode() if len(spellings) == 1 else None
+
     def has_node(self, start: int, end: int) -> bool:
         """Whether a node, with or without its parentheses, covers just these bytes."""
         for node in self._positions:
@@ -115,3 +129,7 @@ class NodeSpan(Span):
     @property
     def offsets(self) -> tuple[int, int]:
         return self._fragment.offsets(self._node)
+
+    @property
+    def text(self) -> str:
+        return self._fragment.quick_text(self._node) or super().text
