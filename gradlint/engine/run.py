@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import gc
 import os
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
 from gradlint.engine.analyse import Outcome, Task, analyse
 from gradlint.engine.merge import merge
 from gradlint.engine.plan import Plan, plan
+from gradlint.engine.tuning import collect_garbage, interpreter_tuned
 from gradlint.findings import Notice, Report
 from gradlint.index.reading import language_of
 from gradlint.settings import Settings
@@ -21,7 +21,6 @@ Progress = Callable[[int, int], None]
 
 # A worker has to repeat the look-ups that another has made, which few files do not repay.
 FILES_PER_WORKER = 16
-RECURSION_LIMIT = 5000
 
 
 def check(
@@ -31,13 +30,13 @@ def check(
     progress: Progress | None = None,
 ) -> Report:
     """`overlays` stand in for the content of files on disk."""
-    with _interpreter_tuned():
+    with interpreter_tuned():
         return execute(plan(paths, settings, overlays or {}), settings, progress)
 
 
 def execute(work: Plan, settings: Settings, progress: Progress | None = None) -> Report:
     outcomes = {}
-    with _interpreter_tuned():
+    with interpreter_tuned():
         for number, outcome in _outcomes(work.tasks, settings):
             outcomes[number] = outcome
             if progress:
@@ -47,9 +46,13 @@ def execute(work: Plan, settings: Settings, progress: Progress | None = None) ->
 
 
 def _outcomes(tasks: Sequence[Task], settings: Settings) -> Iterator[tuple[int, Outcome]]:
+    def work(number: int) -> Outcome:
+        collect_garbage()
+        return analyse(tasks[number], settings)
+
     jobs = min(settings.options.jobs or _cores(), len(tasks) // FILES_PER_WORKER)
     if jobs < 2 or not hasattr(os, "fork"):
-        yield from enumerate(analyse(task, settings) for task in tasks)
+        yield from enumerate(map(work, range(len(tasks))))
         return
     from gradlint.engine.workers import Death, run_forked
 
@@ -58,7 +61,7 @@ def _outcomes(tasks: Sequence[Task], settings: Settings) -> Iterator[tuple[int, 
         project.preload(languages)
     gc.freeze()  # or a collection would touch, and so copy, every page that the workers share
     try:
-        results = run_forked(lambda number: analyse(tasks[number], settings), len(tasks), jobs)
+        results = run_forked(work, len(tasks), jobs)
         with closing(results):
             for number, result in results:
                 if isinstance(result, Death):
@@ -73,16 +76,3 @@ def _cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
-
-
-@contextmanager
-def _interpreter_tuned() -> Iterator[None]:
-    """The analyses recurse deeply, and make many small objects that live until the end."""
-    limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
-    sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
-    gc.set_threshold(100_000, 20, 100)
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
-        gc.set_threshold(*thresholds)
