@@ -220,3 +220,30 @@ def test_past_the_limit_only_backward_code_is_sought(tree, monkeypatch):
         }
     )
     assert files.callers("a.py") == {"b.py": {"b"}, "op.py": {"backward"}}
+
+
+def test_above_an_extension_only_static_methods_pass_a_lead_on(tree):
+    files = tree(
+        {
+            **BULK,
+            "bind.cc": 'void f() {} PYBIND11_MODULE(ext, m) { m.def("smear", &f); }',
+            "lib.py": """
+                class Layer:
+                    def run(self, x): ext.smear(x)
+                    def idle(self): ...
+                class Helpers:
+                    @staticmethod
+                    def run(x): ext.smear(x)
+                """,
+            "use.py": """
+                from lib import Helpers, Layer
+                class Heir(Layer):
+                    def other(self): ...
+                def backward(ctx, grad): Helpers.run(grad)
+                """,
+        }
+    )
+    assert files.callers("bind.cc") == {
+        "lib.py": {"Layer.run", "Helpers.run"},
+        "use.py": {"backward"},
+    }

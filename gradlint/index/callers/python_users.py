@@ -39,6 +39,7 @@ _ALIAS = re.compile(rb"\w+\s+as\s+(\w+)")
 _QUALIFIER = re.compile(rb"(?<!\w)(\w*+)\s*+\.\s*+$")
 _MEMBER = re.compile(rb"\w+\.(\w+)")
 _BASES = re.compile(rb"class\s+\w+\s*\([^()]*$")
+_TAKES_SELF = re.compile(r"\bdef\s+\w+\s*\(\s*self\b")
 _LOOKBACK = 160
 
 
@@ -176,6 +177,9 @@ class PythonUsers:
         outline = self._files.context(source)
         classes = around(offset, outline.classes)
         functions = around(offset, outline.functions)
+        if is_native and functions:
+            # Backward code is not followed into methods that need an instance.
+            classes = [f.enclosing_class for f in functions if f.enclosing_class and _is_static(f)]
         for cls in classes:
             yield from self._reach_class(cls, is_native)
         for function in functions:
@@ -205,6 +209,10 @@ class PythonUsers:
 
 def _lead(word: str, home: Source, is_native: bool) -> Lead:
     return Lead(word, Kind.FUNCTION, home, Language.PYTHON, is_native=is_native)
+
+
+def _is_static(method: Definition) -> bool:
+    return _TAKES_SELF.search(method.header) is None
 
 
 def _opens_class(code: bytes, offset: int) -> bool:
