@@ -87,7 +87,8 @@ _HOW = {
 def check(subject: Subject) -> Iterator[Diagnostic]:
     for fault in subject.facts(buffer_faults).of(*_HOW):
         yield fault.diagnostic(
-            f"{fault.subject} {fault.agree('is', 'are')} not zeroed, and written {_HOW[fault.kind]}",
+            f"{fault.subject} {fault.agree('is', 'are')} not zeroed, "
+            f"and written {_HOW[fault.kind]}",
             "the other elements keep garbage",
             fault.advice,
         )

@@ -68,7 +68,7 @@ at::Tensor lookup_backward(const at::Tensor& grad, const at::Tensor& rows, int64
 
 ## A real bug
 
-Paddle's `sequence_expand` zeroed its gradient on the CPU only, and its CUDA kernel added to garbage:
+Paddle's `sequence_expand` zeroed its gradient on the CPU only, and CUDA added to garbage:
 https://github.com/PaddlePaddle/Paddle/pull/11618
 """
 
@@ -85,7 +85,7 @@ def check(subject: Subject) -> Iterator[Diagnostic]:
         )
     for fault in faults.of(Kind.ADDS_WHILE_TUNING):
         yield fault.diagnostic(
-            f"{fault.subject} {fault.agree('is', 'are')} added to once for each run of the autotuner",
+            f"{fault.subject} {fault.agree('is', 'are')} added to on each run of the autotuner",
             "reruns the kernel on the real buffers",
             "name the kernel's parameter in the autotuner's `reset_to_zero` or `restore_value`",
         )

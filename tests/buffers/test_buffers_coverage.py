@@ -98,8 +98,7 @@ test_doubt_is_no_wider_than_its_cause = table(
     call_after_the_fault=("GL102", ADD + "finish(dx);"),
     call_on_another_path=("GL102", f"if (n > 1) prepare(dx); else {ADD}"),
     overwritten_after_the_call=(FINE, "prepare(dx); dx.copy_(grad);"),
-    recursion=known_gap(
-        "a call that never returns leaves no path to doubt",
+    recursion=(
         UNKNOWN,
         "void spin(at::Tensor t) { spin(t); }",
         "spin(dx);",
@@ -133,8 +132,7 @@ test_described_helper_gets_a_verdict = table(
     configured,
     **{key: (found, f"{key} = {value}", body) for key, (value, body, found) in DESCRIBED.items()},
     position_counts=("GL102", "zeroes = { Clear = 0 }", "Clear(grad.clone(), dx);" + ADD),
-    position_past_the_end=known_gap(
-        "a description that does not fit the call is still trusted",
+    position_past_the_end=(
         UNKNOWN,
         "zeroes = { Clear = 5 }",
         "Clear(dx);" + ADD,

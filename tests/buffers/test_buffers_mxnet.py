@@ -424,5 +424,5 @@ test_python_operators = table(
 )
 test_python_operator_with_the_default_argument = table(
     Frame("op.py", CUSTOM.text.replace("list_arguments", "list_outputs")),
-    default_count=known_gap("the default of one argument is not assumed", "GL101", "pass"),
+    default_count=("GL101", "pass"),
 )

@@ -66,8 +66,7 @@ test_bindings = table(
         "torch.ops.my.fold.default(grad, out)",
     ),
     stable_library=("GL102", library("TORCH_BOX(&fold_cuda)"), "torch.ops.my.fold(grad, out)"),
-    name_in_a_string=known_gap(
-        "look-ups by string are not followed",
+    name_in_a_string=(
         "GL102",
         module("&fold_cuda"),
         '_C.lazy("fold")(grad, out)',

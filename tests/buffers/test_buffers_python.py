@@ -131,8 +131,7 @@ test_views_outside_the_common_few = table(
     function=(SILENT, EMPTY + "torch.movedim(out, 0, 1).copy_(grad)"),
     attribute=(SILENT, EMPTY + "out.real.copy_(grad); out.imag.zero_()"),
     storage=(SILENT, IMPORT, EMPTY + "run(out.untyped_storage())"),
-    generator=known_gap(
-        "yielded values are lost",
+    generator=(
         SILENT,
         "def halves(t): yield from t.chunk(2)",
         EMPTY + "\nfor half in halves(out): half.zero_()",
@@ -147,9 +146,7 @@ test_borrowed_tensors = table(
     out_keyword=("GL302", "out = torch.mul(grad, 2, out=grad)"),
     contiguous_may_alias=("GL302", "out = grad.contiguous().to(x.dtype).view(-1).neg_()"),
     in_a_helper=("GL302", "def halve(t): return t.div_(2)", "out = halve(grad)"),
-    through_data=known_gap(
-        "writes through .data are not followed", "GL302", "grad.data.clamp_(-1, 1); out = grad"
-    ),
+    through_data=("GL302", "grad.data.clamp_(-1, 1); out = grad"),
     inplace_keyword=("GL302", "out = torch.nn.functional.relu(grad, inplace=True)"),
     collective=("GL302", "torch.distributed.all_reduce(grad); out = grad"),
     tensor_index_copies=(UNCHECKED, "out = grad[rows]; out *= 2"),

@@ -27,8 +27,10 @@ from gradlint.analysis.buffers.values import (
     HOLDS_BUFFER,
     MEMORY,
     READS_BUFFER,
+    Apply,
     Choice,
     Closure,
+    Const,
     Context,
     Form,
     Items,
@@ -125,9 +127,17 @@ def call_value(machine: Machine, callee: Value, arguments: Arguments) -> Value:
     if isinstance(callee, Named):
         return _call_named(machine, callee, arguments)
     if machine.in_python:
-        return python_calls.call_outside(machine, getattr(callee, "head", "a callable"), arguments)
+        return python_calls.call_outside(machine, _looked_up(callee), arguments)
     method = machine.terms.named("operator()")
     return _call_method(machine, method, replace(arguments, receiver=callee))
+
+
+def _looked_up(callee: Value) -> str:
+    """The name in `lookup("name")(...)` or `getattr(module, "name")(...)`."""
+    if not isinstance(callee, Apply):
+        return "a callable"
+    texts = [operand.value for operand in callee.operands if isinstance(operand, Const)]
+    return next((text for text in texts if isinstance(text, str)), callee.head)
 
 
 def _call_named(machine: Machine, callee: Named, arguments: Arguments) -> Value:

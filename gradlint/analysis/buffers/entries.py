@@ -126,12 +126,19 @@ def count_outputs(machine: Machine, entry: Entry) -> int:
     if found := _registrations(machine, entry):
         counts = [r.output_count or _least(machine, r.outputs, definition) for r in found[:8]]
     elif pattern.count_from:
-        outline = machine.project.outline(definition.source)
-        listings = [f for f in outline.functions if f.name == pattern.count_from]
-        operators = {f.owner for f in outline.functions if f.name == definition.name}
-        if len(listings) == len(operators) == 1:
-            counts = [_least_of(machine, listings[0])]
+        functions = machine.project.outline(definition.source).functions
+        listings = [f for f in functions if f.name == pattern.count_from]
+        if len({f.owner for f in functions if f.name == definition.name}) > 1:
+            listings = [f for f in listings if _stem(f.owner) == _stem(definition.owner)]
+        elif not listings:
+            return pattern.default_count
+        counts = [_least_of(machine, listings[0])] if len(listings) == 1 else []
     return min(counts, default=0)
+
+
+def _stem(class_name: str) -> str:
+    """An operator and the class that describes it differ in their last word."""
+    return re.sub(r"(?i)(op|operator|prop)$", "", class_name)
 
 
 def _least(machine: Machine, counter: ir.Expr | None, definition: Definition) -> int:

@@ -111,9 +111,7 @@ class NullUse(Access):
 
 @dataclass(eq=False, slots=True)
 class Declaration(Access):
-    """Forward tells the framework that it has "changed" or "saved" this tensor."""
-
-    what: str
+    """Forward tells the framework that it changes this input."""
 
 
 @dataclass(eq=False, slots=True)

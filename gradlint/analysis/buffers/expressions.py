@@ -82,7 +82,8 @@ def _attribute_of(machine: Machine, base: Value, node: ir.Attribute) -> Value:
     if isinstance(base, View) and base.form is Form.ELEMENT:
         return base
     for primitive in machine.vocabulary.primitives(f".{name}"):
-        if primitive.does == "view" and machine.vocabulary.is_word("view_attribute", name):
+        is_view = primitive.does == "view" and not primitive.when and not primitive.only
+        if is_view and machine.vocabulary.is_word("view_attribute", name):
             return memory.moved(machine, base, Form(primitive.form) if primitive.form else None)
     if base.traits & (HOLDS_BUFFER | MEMORY) or machine.vocabulary.is_word("size", f".{name}"):
         return operators.measure(machine, f".{name}", base)
@@ -258,6 +259,5 @@ def unknown(machine: Machine, node: ir.Unknown) -> Value:
     for inner in node.parts:
         value = machine.evaluate(inner)
         traits |= value.traits & ~HOLDS_BUFFER
-        if not machine.in_python:
-            memory.escape(machine, value, "syntax that is not modelled", node.span)
+        memory.escape(machine, value, "syntax that is not modelled", node.span)
     return Symbol(traits)

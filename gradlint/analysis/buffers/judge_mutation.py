@@ -96,6 +96,7 @@ def _feeds_other(gradient: Gradient, read: Read) -> bool:
 
 
 def _operator(frame: Frame) -> str:
+    """An operator's files share a stem: `relu.cc`, `relu-inl.h`."""
     return re.split(r"[-.]", frame.definition.source.path.name)[0]
 
 
@@ -119,7 +120,7 @@ def _in_kernel(change: Store | Resize) -> bool:
 
 def _must_stay(tensor: Gradient) -> bool:
     """An input that gets a gradient is a value of the graph, not a workspace or a statistic."""
-    if any(declaration.what == "changed" for declaration in tensor.of(Declaration)):
+    if tensor.of(Declaration):
         return False
     owner, position = tensor.buffer.frame.definition.enclosing_class, tensor.buffer.key
     backward = owner and tensor.machine.project.python.method(owner, "backward")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from gradlint.analysis.buffers import trails
 from gradlint.analysis.buffers.events import (
@@ -186,11 +186,17 @@ def report_exit(gradient: Gradient, kind: Kind, exit_: Exit, store: Store, **mor
 
 
 def _returns_early(gradient: Gradient, unwritten: Formula) -> bool:
-    complaints = {event.guard for event in gradient.machine.events if isinstance(event, Complaint)}
-    for exit_, store in exits_that_skip(gradient, unwritten, gradient.paths.opaque):
-        if exit_.guard in complaints or _is_valid_input(gradient, exit_):
-            report_exit(gradient, Kind.RETURNS_EARLY, exit_, store, confidence=Confidence.MEDIUM)
-            return True
+    complaints = (event for event in gradient.machine.events if isinstance(event, Complaint))
+    given_up = gradient.logic.both(unwritten, gradient.anywhere(complaints))
+    opaque = gradient.paths.opaque
+    degenerate = (
+        pair
+        for pair in exits_that_skip(gradient, unwritten, opaque)
+        if _is_valid_input(gradient, pair[0])
+    )
+    for exit_, store in chain(exits_that_skip(gradient, given_up, opaque), degenerate):
+        report_exit(gradient, Kind.RETURNS_EARLY, exit_, store, confidence=Confidence.MEDIUM)
+        return True
     return False
 
 

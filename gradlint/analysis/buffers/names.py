@@ -5,6 +5,7 @@ from __future__ import annotations
 from gradlint import ir
 from gradlint.analysis.buffers.machine import Machine
 from gradlint.analysis.buffers.values import (
+    SIZE,
     VARYING,
     Address,
     Apply,
@@ -135,7 +136,8 @@ def note_type(
 
 
 def fresh(machine: Machine, name: str, declared: ir.Type | None) -> Value:
-    value = Symbol(0, name)
+    is_count = declared and machine.vocabulary.is_word("count", f"{declared.simple_name} {name}")
+    value = Symbol(SIZE if is_count else 0, name)
     note_type(machine, value, declared)
     return value
 

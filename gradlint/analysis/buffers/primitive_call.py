@@ -70,6 +70,11 @@ class PrimitiveCall:
         primitive = self.primitive
         if primitive.arity and len(self.arguments.values) not in primitive.arity:
             return False
+        if (
+            any(isinstance(place, int) and self.at(place) is None for place in primitive.target[:1])
+            and not self.arguments.keywords
+        ):
+            return False
         if primitive.when and not re.search(primitive.when, self.span.text):
             return False
         if not primitive.only:

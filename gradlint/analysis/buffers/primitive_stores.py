@@ -14,6 +14,8 @@ from gradlint.analysis.buffers.terms import number
 from gradlint.analysis.buffers.values import (
     DATA,
     HOLDS_BUFFER,
+    SIZE,
+    Apply,
     Const,
     Family,
     Items,
@@ -21,6 +23,7 @@ from gradlint.analysis.buffers.values import (
     Symbol,
     Value,
     options,
+    parts,
 )
 
 _MODES = {"write": Mode.OVERWRITE, "add": Mode.ADD, "scale": Mode.SCALE, "update": Mode.UPDATE}
@@ -42,6 +45,8 @@ def store(call: PrimitiveCall) -> Value:
     )
     mask = machine.logic.all_of(*map(terms.truth, call.all_at(primitive.mask)))
     offsets = [memory.load(machine, offset, span) for offset in call.all_at(primitive.offset)]
+    if (primitive.zero or number(value) == 0) and _is_sized_by_incoming(call):
+        offsets = [Symbol(0)]
     for position, target in enumerate(targets):
         target = machine.plain(target)
         if not machine.carries(target, HOLDS_BUFFER):
@@ -58,6 +63,23 @@ def store(call: PrimitiveCall) -> Value:
         _write(call, target, write, {m: machine.logic.both(mask, p) for m, p in modes.items()})
     is_chained = targets and (targets[0] is call.arguments.receiver or primitive.form)
     return targets[0] if is_chained else Symbol(DATA if primitive.does == "add" else 0)
+
+
+def _is_sized_by_incoming(call: PrimitiveCall) -> bool:
+    """A zeroing whose count is that of the incoming gradient may be too short."""
+    words = call.machine.vocabulary
+    sizes = (
+        part
+        for value in call.arguments.values
+        for part in parts(value, SIZE)
+        if isinstance(part, Apply)
+    )
+    counted = [
+        describe(size.operands[0])
+        for size in sizes
+        if size.head.startswith(".") and len(size.operands) == 1
+    ]
+    return len(counted) == 1 and words.is_word("incoming", counted[0])
 
 
 def _scatters(call: PrimitiveCall) -> bool:

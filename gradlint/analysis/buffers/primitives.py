@@ -129,9 +129,7 @@ def _declare(call: PrimitiveCall) -> Value:
     machine = call.machine
     for value in call.arguments.values:
         for guard, buffer in call.buffers(value):
-            machine.record(
-                Declaration(*machine.stamp(call.span, guard), buffer, call.primitive.operator)
-            )
+            machine.record(Declaration(*machine.stamp(call.span, guard), buffer))
     return machine.terms.none
 
 
@@ -315,6 +313,7 @@ EFFECTS: dict[str, Callable[[PrimitiveCall], Value]] = {
     "zero": lambda call: call.machine.terms.zero,
     "one": lambda call: call.machine.terms.one,
     "uninitialised": lambda call: UNINITIALISED,
+    "saved": lambda call: Family(HOLDS_BUFFER, "saved", "saved", "", call.span),
     "undefined": lambda call: call.machine.terms.none,
     "other-memory": lambda call: call.machine.terms.apply("data", _measure(call), add=MEMORY),
     "log": lambda call: STREAM,

@@ -69,6 +69,10 @@ def _is_listed(tensor: Gradient) -> bool:
     )
 
 
+def _always_aborts(tensor: Gradient) -> bool:
+    return bool(tensor.paths.aborts) and not tensor.possible(tensor.request.wanted)
+
+
 def _judge(tensor: Gradient) -> None:
     if not tensor.buffer.is_written_here:
         judge_mutation(tensor)
@@ -89,7 +93,7 @@ def _judge(tensor: Gradient) -> None:
         return
     judge_contents(tensor)
     judge_unwritten(tensor, explained)
-    if not tensor.touched and not tensor.faults and tensor.possible(tensor.request.wanted):
+    if not tensor.touched and not tensor.faults and not _always_aborts(tensor):
         tensor.doubt("no write to it was found")
 
 
@@ -142,7 +146,7 @@ def _is_gradient(machine: Machine, buffer: Buffer, events: list[Access]) -> bool
         group == buffer.group and key is not None for group, key in machine.runtime.buffers
     )
     if buffer.role is Role.OUTPUT and buffer.key is None and is_named:
-        return any(isinstance(event, Store) for event in events)
+        return bool(buffer.request.name) or any(isinstance(event, Store) for event in events)
     if buffer.role is not Role.OUTPUT or machine.vocabulary.contract.output_form != "owner":
         return True
     return any(isinstance(e, Store) or (isinstance(e, Fetch) and e.allocates) for e in events) or (

@@ -70,6 +70,7 @@ class EntryPattern:
     named_by: str = ""  # a call in the same file that makes any function an entry point
     unless_called: str = ""  # in the "file" or the "project": then it is another's helper
     count_from: str = ""
+    default_count: int = 0
     returns_gradients: bool = False
     is_forward: bool = False
 
