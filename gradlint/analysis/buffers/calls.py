@@ -151,6 +151,13 @@ def _call_named(machine: Machine, callee: Named, arguments: Arguments) -> Value:
         spellings = tuple(dict.fromkeys((name, "::".join(scopes[-2:]), scopes[-1])))
     if (result := _by_vocabulary(machine, spellings, callee, arguments)) is not None:
         return result
+    if arguments.values and words.is_word("library", name):
+        # Most methods of a tensor are functions of the library too.
+        as_method = replace(arguments.after(1), receiver=arguments.values[0])
+        if (
+            result := _by_vocabulary(machine, (f".{callee.simple_name}",), callee, as_method)
+        ) is not None:
+            return result
     if words.is_word("pure", name):
         return _apply(PrimitiveCall(machine, READ, name, callee, arguments))
     if callee.source is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -41,7 +42,11 @@ def call_function(machine: Machine, callee: Named, arguments: Arguments) -> Valu
         return result
     if not matters or _only_passes_context(machine, arguments):
         return _untracked(machine, callee, arguments)
-    result = _construct(machine, callee, arguments) or call_bound(machine, name, arguments)
+    result = (
+        _construct(machine, callee, arguments)
+        or call_bound(machine, name, arguments)
+        or _call_global_object(machine, name, arguments)
+    )
     return result or unknown_call(machine, name, arguments)
 
 
@@ -93,6 +98,19 @@ def _construct(machine: Machine, callee: Named, arguments: Arguments) -> Value |
                 machine.field(instance, member).value = value
             return instance
     return result and instance
+
+
+def _call_global_object(machine: Machine, name: str, arguments: Arguments) -> Value | None:
+    """A functor that is declared outside any function: `static Add add;`."""
+    for frame in reversed(machine.frame.chain()):
+        pattern = rb"^(?:static )?(?:const )?(\w+) %b;" % re.escape(name.encode())
+        if declared := re.search(pattern, frame.definition.source.data, re.MULTILINE):
+            functor = Symbol(0, name)
+            machine.types[functor] = machine.terms.named(declared[1].decode())
+            return call_method(
+                machine, machine.terms.named("operator()"), replace(arguments, receiver=functor)
+            )
+    return None
 
 
 def _aliased(machine: Machine, named: Named) -> Named:

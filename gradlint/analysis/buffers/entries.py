@@ -17,6 +17,7 @@ from gradlint.analysis.buffers.values import (
     REQUEST,
     Apply,
     Closure,
+    Const,
     Context,
     Family,
     Items,
@@ -40,6 +41,7 @@ def run_entry(machine: Machine, entry: Entry) -> Value:
         machine.runtime.request_values[kind] = terms.const(constant)
     pairs = [set(found.inplace_pairs or ()) for found in _registrations(machine, entry)]
     machine.runtime.in_place_pairs = set.intersection(*pairs) if pairs else set()
+    _bind_template(machine, function, _registrations(machine, entry))
     roles = _roles(function, entry.pattern)
     for position, parameter in enumerate(function.parameters):
         value = _argument(machine, parameter, roles.get(position, ""), position)
@@ -53,6 +55,18 @@ def run_entry(machine: Machine, entry: Entry) -> Value:
         machine.rule_out(machine.logic.negate(machine.on_device(device)))
     machine.run(function.body)
     return terms.choice(machine.frame.returns)
+
+
+def _bind_template(machine: Machine, function: ir.Function, found: list[Registration]) -> None:
+    """A flag among the template parameters is known if all registrations agree on it."""
+    for position, parameter in enumerate(function.template_parameters if found else ()):
+        default = machine.evaluate(parameter.default) if parameter.default else None
+        given = [registration.function.type_arguments[position:][:1] for registration in found]
+        values = {
+            names.type_value(machine, written[0]) if written else default for written in given
+        }
+        if len(values) == 1 and isinstance(value := values.pop(), Const):
+            machine.declare(parameter.name, value)
 
 
 def _owner(machine: Machine, function: ir.Function, definition: Definition) -> Value | None:
@@ -82,6 +96,8 @@ def _roles(function: ir.Function, pattern: EntryPattern) -> dict[int, str]:
                 roles[position] = wanted.role
                 if not wanted.repeats:
                     break
+            elif wanted.trailing and parameter.default is None:
+                roles.clear()
     return roles
 
 

@@ -82,7 +82,10 @@ def _attribute_of(machine: Machine, base: Value, node: ir.Attribute) -> Value:
     if isinstance(base, View) and base.form is Form.ELEMENT:
         return base
     for primitive in machine.vocabulary.primitives(f".{name}"):
-        is_view = primitive.does == "view" and not primitive.when and not primitive.only
+        is_view = primitive.does == "view" and not primitive.when
+        is_view &= not primitive.only or any(
+            isinstance(v, View) and v.form.value in primitive.only for _, v in options(base)
+        )
         if is_view and machine.vocabulary.is_word("view_attribute", name):
             return memory.moved(machine, base, Form(primitive.form) if primitive.form else None)
     if base.traits & (HOLDS_BUFFER | MEMORY) or machine.vocabulary.is_word("size", f".{name}"):

@@ -12,7 +12,7 @@ from gradlint.analysis.buffers.faults import Kind
 from gradlint.analysis.buffers.gradient import Gradient
 from gradlint.analysis.buffers.logic import FALSE, Formula
 from gradlint.analysis.buffers.terms import number
-from gradlint.analysis.buffers.values import VARYING, Apply, Counter, Role, Value, parts
+from gradlint.analysis.buffers.values import DATA, VARYING, Apply, Counter, Role, Value, parts
 from gradlint.diagnostics import Confidence, Edit, Fix
 
 _DEEDS = {
@@ -33,29 +33,49 @@ def judge_contents(gradient: Gradient) -> None:
 def _judge_updates(gradient: Gradient) -> Formula:
     """Report additions to garbage, and give the paths on which they happen."""
     logic, raw = gradient.logic, gradient.garbage
-    initialised, suspects = FALSE, []
+    writes: list[Store | Escape] = []
+    suspects = []
     for event in gradient.events:
-        if not isinstance(event, Store | Escape):
-            continue
-        here = gradient.anywhere([event])
-        if isinstance(event, Escape) or event.mode is Mode.OVERWRITE:
-            initialised = logic.either(initialised, here)
-        elif event.mode is Mode.ADD or _multiplies_by_zero(event):
-            paths = logic.without(logic.both(raw, here), _first_pass(gradient, event))
-            suspects.append((event, logic.without(paths, initialised), initialised))
+        if isinstance(event, Escape) or (isinstance(event, Store) and event.mode is Mode.OVERWRITE):
+            writes.append(event)
+        elif isinstance(event, Store) and (event.mode is Mode.ADD or _multiplies_by_zero(event)):
+            here = logic.both(raw, gradient.anywhere([event]))
+            earlier = (
+                gradient.anywhere([write]) for write in writes if not _are_neighbours(write, event)
+            )
+            initialised = logic.any_of(paths for paths in earlier if logic.both(paths, here))
+            if paths := logic.without(here, initialised):
+                suspects.append(
+                    (event, logic.without(paths, _first_pass(gradient, event)), initialised)
+                )
     confirmed = gradient.certain((event, paths) for event, paths, _ in suspects)
     if not confirmed:
         return FALSE
     spoiled = logic.any_of(paths for _, paths in confirmed)
     first = confirmed[0][0]
-    earlier = next(zeroed for event, _, zeroed in suspects if event is first)
-    confidence = _confidence(gradient, first, earlier, spoiled)
+    zeroed = next(zeroed for event, _, zeroed in suspects if event is first)
+    confidence = _confidence(gradient, zeroed, spoiled)
     if confidence is None:
         gradient.doubt("zeroing and adding depend on different conditions", first.span)
     else:
         kind = Kind.ADDS_TO_GARBAGE if first.mode is Mode.ADD else Kind.SCALES_GARBAGE
         _report(gradient, kind, [event for event, _ in confirmed], confidence)
     return spoiled
+
+
+def _are_neighbours(write: Store | Escape, update: Store) -> bool:
+    """Whether they go to different elements, as `p[0]` and `p[1]` do."""
+    if not isinstance(write, Store) or write.launch is None or write.launch is not update.launch:
+        return False
+    (base, step), (other_base, other_step) = _split(write.offset), _split(update.offset)
+    return base is other_base and step != other_step
+
+
+def _split(offset: Value | None) -> tuple[Value | None, float]:
+    is_sum = isinstance(offset, Apply) and offset.head == "+" and len(offset.operands) == 2
+    if is_sum and isinstance(offset, Apply) and (step := number(offset.operands[1])) is not None:
+        return offset.operands[0], step
+    return offset, 0
 
 
 def _multiplies_by_zero(store: Store) -> bool:
@@ -77,12 +97,10 @@ def _first_pass(gradient: Gradient, update: Store) -> Formula:
     )
 
 
-def _confidence(
-    gradient: Gradient, update: Store, initialised: Formula, spoiled: Formula
-) -> Confidence | None:
+def _confidence(gradient: Gradient, initialised: Formula, spoiled: Formula) -> Confidence | None:
     """If zeroing depends on a condition, the addition may depend on one that means the same."""
     logic, paths = gradient.logic, gradient.paths
-    deciding = logic.support[initialised] if logic.both(initialised, update.guard) else 0
+    deciding = logic.support[initialised]
     if _has_zeroed_twin(gradient):
         deciding |= logic.support[gradient.garbage]
     if not paths.not_empty(spoiled):
@@ -100,13 +118,17 @@ def _updates(gradient: Gradient) -> list[Store]:
 def _has_zeroed_twin(gradient: Gradient) -> bool:
     """Whether the same variable gets a zeroed allocation on other paths."""
     buffer = gradient.buffer
-    return buffer.role is Role.ALLOCATED and any(
-        isinstance(event, Store)
-        and event.buffer is not buffer
-        and event.buffer.name == buffer.name
-        and event.span is event.buffer.span
-        and not gradient.logic.both(event.guard, gradient.garbage)
-        for event in gradient.machine.events
+    return (
+        buffer.role is Role.ALLOCATED
+        and bool(buffer.name)
+        and any(
+            isinstance(event, Store)
+            and event.buffer is not buffer
+            and event.buffer.name == buffer.name
+            and event.span is event.buffer.span
+            and not gradient.logic.both(event.guard, gradient.garbage)
+            for event in gradient.machine.events
+        )
     )
 
 
@@ -164,7 +186,7 @@ def _gap_kind(gradient: Gradient, store: Store, extents: dict[Store, Extent]) ->
     # A test of something that the index does not depend on picks the thread that stores.
     own = _counters(store.offset)
     tests = gradient.paths.tests_of(deciding & variables.data)
-    is_skipped = extent is Extent.WHOLE and any(_counters(test) <= own for test in tests)
+    is_skipped = not store.offset.traits & DATA and any(_counters(test) <= own for test in tests)
     return Kind.CONDITIONAL_STORE if is_skipped or deciding & variables.shifted else None
 
 
@@ -210,7 +232,7 @@ def _report(gradient: Gradient, kind: Kind, stores: list[Store], confidence: Con
         kind,
         site,
         deeds,
-        detail="" if origin else gradient.spelled("write"),
+        detail=gradient.spelled("write") if gradient.request.adding and not origin else "",
         advice=gradient.contract.zeroing_help,
         confidence=confidence,
         fix=zeroing_fix(gradient, site),

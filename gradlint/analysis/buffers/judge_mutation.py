@@ -10,9 +10,11 @@ from gradlint.analysis.buffers import trails
 from gradlint.analysis.buffers.events import Declaration, Escape, Event, Frame, Read, Resize, Store
 from gradlint.analysis.buffers.faults import Kind
 from gradlint.analysis.buffers.gradient import Gradient
+from gradlint.analysis.buffers.paths import describe
 from gradlint.analysis.buffers.values import Role
 from gradlint.diagnostics import Confidence
 from gradlint.outline import UnreadableError
+from gradlint.source import Language
 
 _KINDS = {
     Role.INCOMING: Kind.CHANGES_INCOMING,
@@ -28,7 +30,11 @@ def judge_mutation(tensor: Gradient) -> None:
     if not changes and tensor.is_returned and tensor.buffer.role is not Role.INPUT:
         _judge_handover(tensor)
     if tensor.buffer.role is Role.INPUT:
-        changes = [change for change in changes if _in_kernel(change) and _must_stay(tensor)]
+        changes = [
+            change
+            for change in changes
+            if _in_kernel(change) and not _in_inference(tensor, change) and _must_stay(tensor)
+        ]
     for change, _ in tensor.certain((event, tensor.anywhere([event])) for event in changes)[:1]:
         in_kernel = _in_kernel(change)
         # The fix is a fresh buffer, which the last function before the kernel would allocate.
@@ -62,8 +68,8 @@ def judge_sharing(gradient: Gradient) -> None:
     ]
     sharing = logic.support[gradient.request.in_place] & ~logic.support[gradient.request.adding]
     for store in gradient.stores if reads else ():
-        if logic.support[store.guard] & sharing:
-            continue  # the code knows that it may run in place
+        if logic.support[store.guard] & sharing or store.reduces:
+            continue  # the code knows that it may run in place, or the sizes differ
         written = logic.both(gradient.anywhere([store]), gradient.request.in_place)
         later = [
             r
@@ -103,19 +109,29 @@ def _operator(frame: Frame) -> str:
 def _judge_handover(tensor: Gradient) -> None:
     """A tensor that is given to native backward code and then returned has been overwritten."""
     words = tensor.machine.vocabulary
-    escapes = [e for e in tensor.of(Escape) if words.occurs("computes_gradient", e.cause)]
-    for escape, _ in tensor.certain((e, tensor.anywhere([e])) for e in escapes)[:1]:
+    for escape in tensor.of(Escape):
+        callees = [frame.definition for frame in escape.frame.chain()[1:]]
+        native = [f"call to {f.name}" for f in callees if f.source.language is Language.CPP]
+        is_backward = any(words.occurs("computes_gradient", c) for c in (escape.cause, *native))
+        if not is_backward or not tensor.possible(tensor.anywhere([escape])):
+            continue
         tensor.report(
             _KINDS[tensor.buffer.role],
-            trails.innermost(escape),
+            trails.innermost(escape, lambda frame: frame.depth < 2),
             [(escape, "handed over here, and then returned as the result")],
             confidence=Confidence.MEDIUM,
             is_minor=True,
         )
+        return
 
 
 def _in_kernel(change: Store | Resize) -> bool:
     return isinstance(change, Store) and change.launch is not None and change.launch.is_kernel
+
+
+def _in_inference(tensor: Gradient, change: Event) -> bool:
+    tests = tensor.paths.tests_of(tensor.logic.support[change.guard])
+    return any(tensor.machine.vocabulary.occurs("training", describe(test)) for test in tests)
 
 
 def _must_stay(tensor: Gradient) -> bool:

@@ -3,7 +3,16 @@
 from __future__ import annotations
 
 from gradlint.analysis.buffers import trails
-from gradlint.analysis.buffers.events import Discard, Escape, Event, Mode, NullUse, Read, Store
+from gradlint.analysis.buffers.events import (
+    Discard,
+    Escape,
+    Event,
+    Frame,
+    Mode,
+    NullUse,
+    Read,
+    Store,
+)
 from gradlint.analysis.buffers.faults import Kind
 from gradlint.analysis.buffers.gradient import Gradient
 from gradlint.analysis.buffers.judge_unwritten import exits_that_skip, report_exit
@@ -55,8 +64,11 @@ def _is_plain(use: NullUse) -> bool:
 
 
 def _report_null(gradient: Gradient, use: NullUse) -> None:
+    def is_backward(frame: Frame) -> bool:
+        return gradient.machine.vocabulary.is_word("backward", frame.definition.qualified_name)
+
     allocated = gradient.of(Discard)
-    site = trails.in_common(use, allocated[0]) if allocated else trails.innermost(use)
+    site = trails.in_common(use, allocated[0]) if allocated else trails.innermost(use, is_backward)
     deeds: list[tuple[Event, str]] = [(use, "used here")]
     deeds += [(allocation, "allocated only on some paths") for allocation in allocated[:1]]
     gradient.report(Kind.NULL_USE, site, deeds)

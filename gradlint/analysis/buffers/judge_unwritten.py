@@ -90,6 +90,11 @@ def _own_emptiness(gradient: Gradient) -> int:
     buffer, variables = gradient.buffer, 0
     sizes = dimensions(gradient.buffer)
     models = {_measured(size) for size in sizes if _is_whole_shape(size)} | set(sizes)
+    runtime, terms = gradient.machine.runtime, gradient.machine.terms
+    inputs = (
+        runtime.buffers.get(("shared", i)) for i, j in runtime.in_place_pairs if j == buffer.key
+    )
+    models |= {terms.shape(shared) for shared in inputs if shared}
     # One store for each element of another tensor makes the two equally large.
     counters = (store.offset for store in gradient.stores if store.mode is Mode.OVERWRITE)
     models |= {

@@ -80,6 +80,8 @@ def _built_in(machine: Machine, name: str) -> Value | None:
         return thread(machine, terms.named(name))
     if vocabulary.is_word("built_for_gpu", name):
         return terms.boolean(machine.on_device("gpu"))
+    if name.startswith("#"):
+        return terms.boolean(terms.is_one_of(terms.named(name), terms.one, "device"))
     return None
 
 

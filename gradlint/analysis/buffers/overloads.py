@@ -19,6 +19,7 @@ from gradlint.analysis.buffers.values import (
     Form,
     Items,
     Named,
+    Role,
     Scope,
     Value,
     View,
@@ -112,7 +113,9 @@ def _only_reads(machine: Machine, function: ir.Function, arguments: Arguments) -
         and declared.const
         and isinstance(value, View)
         and value.form in forms
-        and (declared.pointers or value.form is Form.HANDLE)
+        and (
+            value.buffer.role is Role.ALLOCATED if value.form is Form.HANDLE else declared.pointers
+        )
         for declared, value in passed
     ) and (function.returns is None or not function.returns.pointers)
 
@@ -155,7 +158,10 @@ def _fits(machine: Machine, candidate: Candidate, callee: Named, arguments: Argu
             return False
         omits = count < len(parameters) and not arguments.is_open and not candidate.binding
         if omits and machine.project.cpp.defaults(definition)[count] is None:
-            return False
+            # A specialisation of a class may leave its defaults to the primary template.
+            if not (definition.owner and definition.specialisation):
+                return False
+            candidate.fit -= len(parameters)
     for parameter, value in zip(parameters, arguments.values, strict=False):
         fit = _argument_fit(machine, parameter, value)
         if fit < 0:

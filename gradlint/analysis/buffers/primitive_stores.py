@@ -14,6 +14,7 @@ from gradlint.analysis.buffers.terms import number
 from gradlint.analysis.buffers.values import (
     DATA,
     HOLDS_BUFFER,
+    READS_BUFFER,
     SIZE,
     Apply,
     Const,
@@ -37,7 +38,7 @@ def store(call: PrimitiveCall) -> Value:
     value = None if given is None else memory.load(machine, machine.plain(given), span)
     sources = _read_others(call)
     if value is None and sources:
-        value = terms.apply("from", *sources)
+        value = terms.items(sources) if primitive.shares else terms.apply("from", *sources)
     elif primitive.operator and value is not None:
         value = terms.apply(primitive.operator, value, *sources)
     write = memory.Write(
@@ -104,8 +105,8 @@ def _read_others(call: PrimitiveCall) -> list[Value]:
         plain = machine.plain(value)
         if isinstance(plain, Family | Items) and call.primitive.does == "write":
             memory.escape(machine, plain, f"call to {call.name}", call.span)
-        elif plain.traits & HOLDS_BUFFER:
-            sources.append(memory.load(machine, plain, call.span))
+        elif plain.traits & (HOLDS_BUFFER | READS_BUFFER):
+            sources.append(plain if primitive.shares else memory.load(machine, plain, call.span))
     return sources
 
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from gradlint import ir
 from gradlint.analysis.buffers import containers, loops, memory, names, operators
-from gradlint.analysis.buffers.assignment import UNINITIALISED
 from gradlint.analysis.buffers.cpp_calls import call_bound
 from gradlint.analysis.buffers.events import (
     Complaint,
@@ -109,7 +108,7 @@ def _allocate(call: PrimitiveCall) -> Value:
         sized_by = sized_by[:1]
     shape = tuple(operators.measure(machine, "sized by", value) for value in sized_by)
     buffer = Buffer("", Role.ALLOCATED, call.span, machine.frame, shape=shape)
-    buffer.allocation = arguments.call
+    buffer.allocation = arguments.call if call.primitive.does == "allocate" else None
     machine.record(Discard(*machine.stamp(call.span), buffer))
     view = machine.terms.view(buffer, Form.HANDLE)
     if call.primitive.zero and not any(number(size) == 0 for size in dimensions(buffer)):
@@ -312,7 +311,7 @@ EFFECTS: dict[str, Callable[[PrimitiveCall], Value]] = {
     "item": _item,
     "zero": lambda call: call.machine.terms.zero,
     "one": lambda call: call.machine.terms.one,
-    "uninitialised": lambda call: UNINITIALISED,
+    "allocate-local": _allocate,
     "saved": lambda call: Family(HOLDS_BUFFER, "saved", "saved", "", call.span),
     "undefined": lambda call: call.machine.terms.none,
     "other-memory": lambda call: call.machine.terms.apply("data", _measure(call), add=MEMORY),

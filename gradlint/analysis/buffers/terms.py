@@ -46,7 +46,7 @@ class Variables:
     """The variables of the path conditions, by what they stand for."""
 
     request: int = 0
-    device: int = 0
+    device: int = 0  # and build options
     # The analysis cannot tell which way these go, so a fault must hold both ways.
     undecided: int = 0
     varying: int = 0
@@ -198,6 +198,10 @@ class Terms:
 
     def where(self, value: Value, test: Callable[[Value], Formula]) -> Formula:
         logic = self.logic
+        unknowns = [v for _, v in options(value) if isinstance(v, Apply | Symbol | Shape)]
+        if len(unknowns) > MAX_DECIDING:
+            # A test of each would take a diagram of exponential size.
+            return test(self.apply("one of", value))
         return logic.any_of(logic.both(guard, test(option)) for guard, option in options(value))
 
     def truth(self, value: Value) -> Formula:

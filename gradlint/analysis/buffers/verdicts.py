@@ -19,7 +19,17 @@ from gradlint.analysis.buffers.logic import BudgetError
 from gradlint.analysis.buffers.machine import Machine
 from gradlint.analysis.buffers.paths import Paths
 from gradlint.analysis.buffers.recognition import Entry
-from gradlint.analysis.buffers.values import HOLDS_BUFFER, Buffer, Role, Value, View, parts
+from gradlint.analysis.buffers.values import (
+    HOLDS_BUFFER,
+    Buffer,
+    Choice,
+    Items,
+    Role,
+    Value,
+    View,
+    is_null,
+    parts,
+)
 from gradlint.analysis.buffers.vocabulary import vocabulary_of
 from gradlint.analysis.subject import Subject
 from gradlint.diagnostics import Coverage, Status, Verdict
@@ -117,7 +127,7 @@ def _tensors(machine: Machine, entry: Entry, result: Value) -> Iterator[Gradient
         if isinstance(event, Access):
             events[event.buffer].append(event)
     paths = Paths(machine)
-    returned = {part.buffer for part in parts(result, HOLDS_BUFFER) if isinstance(part, View)}
+    returned = _returned_as_gradients(result)
     for buffer in runtime.buffers.values():
         own = _with_shared_events(machine, buffer, events)
         is_counted = isinstance(buffer.key, int) and buffer.key < count
@@ -138,6 +148,16 @@ def _tensors(machine: Machine, entry: Entry, result: Value) -> Iterator[Gradient
                 is_scratch=not use.is_whole,
                 is_in_helper=not entry.pattern.parameters,
             )
+
+
+def _returned_as_gradients(result: Value) -> set[Buffer]:
+    """Saved tensors among the results, and an incoming gradient if it is the only result.
+
+    Beside other results it may well be passed through, as for a bias's addition.
+    """
+    values = [v for v in parts(result) if not isinstance(v, Items | Choice) and not is_null(v)]
+    buffers = {value.buffer for value in parts(result, HOLDS_BUFFER) if isinstance(value, View)}
+    return {buffer for buffer in buffers if buffer.role is Role.SAVED or len(values) == 1}
 
 
 def _is_gradient(machine: Machine, buffer: Buffer, events: list[Access]) -> bool:

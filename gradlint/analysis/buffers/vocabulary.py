@@ -40,6 +40,7 @@ class Primitive:
     skip: int = 0
     unless_defined: bool = False  # follow the body instead, if the project has it
     zero: bool = False
+    shares: bool = False  # the target takes over the other arguments' memory
     scatters: bool = False
     reduces: bool = False
     allocates: bool = False
@@ -51,6 +52,7 @@ class ParameterRole:
     match: str
     role: str
     repeats: bool = False
+    trailing: bool = False  # no other parameter follows them
 
 
 @dataclass(frozen=True)
