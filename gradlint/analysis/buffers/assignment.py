@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from gradlint import ir
 from gradlint.analysis.buffers import expressions, memory, names, operators
-from gradlint.analysis.buffers.events import Discard, Fetch, Mode
+from gradlint.analysis.buffers.events import Fetch, Mode
 from gradlint.analysis.buffers.machine import Machine
 from gradlint.analysis.buffers.terms import number
 from gradlint.analysis.buffers.values import (
@@ -137,12 +137,7 @@ def _write(
     machine: Machine, destination: Value, target: ir.Expr, value: Value, node: ir.Assign | None
 ) -> None:
     span = node.span if node else target.span
-    if (
-        node
-        and isinstance(value, View)
-        and _is_fresh(machine, value, node.value)
-        and not node.operator
-    ):
+    if node and isinstance(value, View) and _is_fresh(value, node.value) and not node.operator:
         for guard, view in options(destination):
             if isinstance(view, View):
                 machine.record(Fetch(*machine.stamp(span, guard), view.buffer, allocates=True))
@@ -152,13 +147,9 @@ def _write(
     memory.store(machine, destination, write)
 
 
-def _is_fresh(machine: Machine, view: View, node: ir.Expr) -> bool:
-    """Whether this expression has just allocated a local tensor, which an output then becomes."""
-    return (
-        view.buffer.span is node.span
-        and view.buffer.allocation is None
-        and isinstance(machine.events[-1], Discard)
-    )
+def _is_fresh(view: View, node: ir.Expr) -> bool:
+    """Whether this expression allocates a local tensor, which an output then becomes."""
+    return view.buffer.span is node.span and view.buffer.allocation is None
 
 
 def _assign_item(machine: Machine, target: ir.Index, value: Value, node: ir.Assign | None) -> bool:

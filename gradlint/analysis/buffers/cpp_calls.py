@@ -60,7 +60,7 @@ def _may_allocate(machine: Machine, callee: Named) -> bool:
 
 def _untracked(machine: Machine, callee: Named, arguments: Arguments) -> Value:
     result = machine.terms.apply("call", callee, opaque_call(machine, callee.name, arguments))
-    if not callee.simple_name.islower():
+    if callee.arguments or not callee.simple_name.islower():
         machine.types.setdefault(result, callee)
     return result
 

@@ -46,7 +46,11 @@ def _judge_updates(gradient: Gradient) -> Formula:
             initialised = logic.any_of(paths for paths in earlier if logic.both(paths, here))
             if paths := logic.without(here, initialised):
                 suspects.append(
-                    (event, logic.without(paths, _first_pass(gradient, event)), initialised)
+                    (
+                        event,
+                        logic.without(paths, _first_pass(gradient, event)),
+                        logic.simplify(initialised, here),
+                    )
                 )
     confirmed = gradient.certain((event, paths) for event, paths, _ in suspects)
     if not confirmed:
