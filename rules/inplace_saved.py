@@ -26,6 +26,10 @@ An in-place operation changes a tensor that autograd still needs.
 - The `forward` of an `autograd.Function` overwriting an input without `mark_dirty`.
 - The `backward` of an `autograd.Function` overwriting one of its saved tensors.
 
+Only the paths taken in training are followed, so a write behind `not self.training`, a test of
+`requires_grad`, or an `inplace` option that is off by default is not reported. Outside modules, a
+function that updates its arguments slice by slice is seldom differentiated, and has low confidence.
+
 ## Why it matters
 
 The first two raise in training, often in one configuration only, while inference works. A write

@@ -67,14 +67,14 @@ def check(subject: Subject) -> Iterator[Diagnostic]:
             span=placed.place.span,
             label=f"this {wording.site_name(site)} is computed for the masked elements too",
             function=placed.function,
-            help=wording.singularity_help(fault),
+            help=wording.singularity_help(placed),
             severity=Severity.WARNING,
             confidence=placed.confidence(fault.confidence),
             notes=placed.steps(
                 Step(fault.cause.place.span, "this drops the value, but not the NaN in backward"),
                 *wording.site_steps(fault),
             ),
-            fix=repairs.guard(fault) if placed.is_direct else None,
+            fix=repairs.guard(placed),
         )
 
 

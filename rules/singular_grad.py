@@ -22,13 +22,14 @@ value that needs a gradient, when there is evidence that the singular point occu
 - a sum of squares, a variance, a norm or an absolute value, which is 0 for a zero input;
 - a clamp at that very point, such as `clamp(min=0)` or `clamp(-1, 1)`;
 - a sigmoid or softmax, which rounds to 0 or 1; a cosine of two vectors; a factor that is a mask;
-- an epsilon that is added after the root, or a logarithm of a probability.
+- an epsilon that is added after the root, a logarithm of a probability, or `acos` of a dot product.
 
 An epsilon before the operation is a guard, unless float32 rounds it away. So is `relu`, whose
 backward discards the gradient at 0; `clamp(min=0)` passes it. `norm` and `std` are safe themselves.
 
-Python numbers, `no_grad` code, optimisers and initialisers are not reported. A point that only
-weights or a layer's output can reach has low confidence.
+Python numbers, `no_grad` code, optimisers and initialisers are not reported. These have low
+confidence: a point that only weights or a layer's output can reach, one at which the value itself
+explodes (`1 / x.norm()`, but not `x / x.norm()`), and code in metrics, data sets and tests.
 
 ## Why it matters
 
@@ -72,15 +73,15 @@ def check(subject: Subject) -> Iterator[Diagnostic]:
         yield Diagnostic(
             message=f"the gradient of {wording.quote(site.term.place.node)} is not finite {point}",
             span=placed.place.span,
-            label=f"the argument of this {name} can get there",
+            label=f"the argument of this {name} can be {site.at:g}",
             function=placed.function,
-            help=wording.singularity_help(fault),
+            help=wording.singularity_help(placed),
             severity=Severity.WARNING,
             confidence=placed.confidence(fault.confidence),
             notes=placed.steps(
                 Step(fault.cause.place.span, f"this {fault.reason}"), *wording.site_steps(fault)
             ),
-            fix=repairs.guard(fault) if placed.is_direct else None,
+            fix=repairs.guard(placed),
         )
 
 

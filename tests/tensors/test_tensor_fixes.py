@@ -47,6 +47,12 @@ def test_fix_that_can_change_a_value_is_unsafe(tmp_path, before, after):
     assert fixed(tmp_path, before, "--unsafe-fixes") == module(after)
 
 
+def test_change_to_a_layer_is_unsafe(tmp_path):
+    forward = "return nn.ELU(inplace=True)(x.exp())"
+    assert fixed(tmp_path, forward) == module(forward)
+    assert fixed(tmp_path, forward, "--unsafe-fixes") == module(forward.replace("True", "False"))
+
+
 def test_write_through_a_view_has_no_fix(tmp_path):
     forward = "y = x.exp()\ny[0].mul_(2)\nreturn y"
     assert fixed(tmp_path, forward, "--unsafe-fixes") == module(forward)

@@ -168,7 +168,8 @@ def _broken_saves(trace: Trace) -> Iterator[BrokenSave]:
         ]
         for write in _first_writes(trace, harmful, save.guard):
             if write.form is not Form.AUGMENTED or _is_tensor(trace, write.target):
-                is_local = write.home.storage.origin.operation is not None
+                # A layer may be called elsewhere too, for the sake of its write.
+                is_local = write.home.storage.origin.operation is not None and not write.layer
                 yield BrokenSave(
                     write,
                     save,

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
-from gradlint.analysis.tensors import names, roots, triage
+from gradlint.analysis.tensors import names, roots, triage, usage
 from gradlint.analysis.tensors.aliases import AliasFault, BrokenSave, find_alias_faults
 from gradlint.analysis.tensors.custom_functions import UndeclaredWrite, find_undeclared_writes
 from gradlint.analysis.tensors.ranges import Singularity, find_singularities
-from gradlint.analysis.tensors.values import Gradient, Place
+from gradlint.analysis.tensors.values import Place
 from gradlint.analysis.tensors.vocabulary import Vocabulary, vocabularies
 from gradlint.diagnostics import Confidence, Step
 from gradlint.index.project import Project
@@ -22,8 +21,6 @@ if TYPE_CHECKING:
 
 Fault = AliasFault | Singularity | UndeclaredWrite
 Kind = TypeVar("Kind", bound=Fault, covariant=True)
-_ASSIGNED = re.compile(r"^\s*(\w+) = ")
-_TEST_IMPORT = re.compile(rb"(?m)^(import|from) (unittest|pytest)\b")
 
 
 @dataclass(frozen=True)
@@ -58,7 +55,7 @@ class Placed(Generic[Kind]):
 def faults_of(subject: Subject, kind: type[Kind]) -> Iterator[Placed[Kind]]:
     for placed in subject.facts(_analyse):
         if isinstance(placed.fault, kind):
-            yield Placed(placed.fault, placed.place, placed.vocabulary, placed.is_trained)
+            yield cast("Placed[Kind]", placed)
 
 
 def _analyse(subject: Subject) -> list[Placed[Fault]]:
@@ -94,28 +91,10 @@ class _Analysis:
                 continue
             # Values change little with the caller, but layers do.
             if place.frame.definition is root.definition or not isinstance(fault, Singularity):
-                yield Placed(fault, place, self._vocabulary, self._is_trained(fault, place))
-
-    def _is_trained(self, fault: Fault, place: Place) -> bool:
-        """Metrics, data loaders and the helpers of tests are seldom differentiated."""
-        source, definition, suggests = (
-            place.span.source,
-            place.frame.definition,
-            self._vocabulary.suggests,
-        )
-        path, root = source.path.with_suffix(""), self._project.root
-        parts = path.relative_to(root).parts if path.is_relative_to(root) else path.parts[-2:]
-        if any(suggests("untrained_path", part) for part in parts):
-            return False
-        if definition is None or triage.disclaims_gradients(definition, self._vocabulary):
-            return False
-        name = definition.name
-        if _TEST_IMPORT.search(source.data):
-            return name == self._vocabulary.spelling["forward"]
-        labels = [name, *_ASSIGNED.findall(source.line(place.span.line))]
-        return fault.gradient is Gradient.LIKELY or not any(
-            suggests("metric", each) for each in labels
-        )
+                is_trained = usage.is_trained(
+                    place, fault.gradient, self._project.root, self._vocabulary
+                )
+                yield Placed(fault, place, self._vocabulary, is_trained)
 
     def _has(self, root: roots.Root, fault: Fault) -> bool:
         stack = [each.node for each in fault.places[0].stack()]

@@ -15,12 +15,7 @@ from gradlint.analysis.tensors.plausibility import confidence_of
 from gradlint.analysis.tensors.points import Point, consumers_of
 from gradlint.analysis.tensors.singularities import Site, sites_of
 from gradlint.analysis.tensors.trace import Trace
-from gradlint.analysis.tensors.values import (
-    Gradient,
-    Place,
-    Term,
-    inputs_of,
-)
+from gradlint.analysis.tensors.values import Gradient, Place, Term, inputs_of
 from gradlint.analysis.tensors.witnesses import LARGEST_EPSILON, Kind, Solver, Witness
 from gradlint.diagnostics import Confidence
 
@@ -117,8 +112,12 @@ class _Judge:
         if self._is_excluded(site, point):
             return None
         mask = masks.find_mask(site, point, self._consumers)
-        verdict = self._masked(site, witness, mask) if mask else self._unmasked(site, witness)
-        if verdict is None:
+        verdict = (
+            self._unmasked(site, witness)
+            if mask is None
+            else (mask, "", self._masked(site, witness, mask))
+        )
+        if verdict is None or (mask and self._is_moot(site, mask)):
             return None
         cause, reason, confidence = verdict
         if self._is_opted_out(site):
@@ -150,27 +149,24 @@ class _Judge:
         conditions = self._trace.conditions
         return not conditions.possible(site.term.guard, *self._margins)
 
-    def _masked(
-        self, site: Site, witness: Witness, mask: Term
-    ) -> tuple[Term, str, Confidence] | None:
-        # Where the result is replaced by infinity, nobody wants its gradient.
-        if site.kind == "setting" or self._bounds.number(operand(mask, "value")) == math.inf:
-            return None
+    def _is_moot(self, site: Site, mask: Term) -> bool:
+        """Where the result is replaced by infinity, nobody wants its gradient."""
+        return site.kind == "setting" or self._bounds.number(operand(mask, "value")) == math.inf
+
+    def _masked(self, site: Site, witness: Witness, mask: Term) -> Confidence:
         if masks.tests_the_result(mask):
             is_unseen = witness.is_blocked or (witness.is_opaque and not site.has_numerator)
-            is_sure = site.kind != "overflow" and not is_unseen
-            return mask, "", Confidence.MEDIUM if is_sure else Confidence.LOW
-        if site.kind == "overflow":
-            return (
-                mask,
-                "",
-                Confidence.MEDIUM if self._is_kept(site, _LARGE, mask) else Confidence.LOW,
+            is_reached = site.kind != "overflow" and not is_unseen
+        elif site.kind == "overflow":
+            is_reached = self._is_kept(site, _LARGE, mask)
+        elif any(self._is_kept(site, site.at + step, mask) for step in (_NEAR, -_NEAR)):
+            return Confidence.HIGH
+        else:
+            is_zero = not (witness.is_rare or any(witness.values.values()))
+            is_reached = site.kind == "root" or (
+                site.kind != "fraction" and (bool(witness.kind) or is_zero)
             )
-        if any(self._is_kept(site, site.at + step, mask) for step in (_NEAR, -_NEAR)):
-            return mask, "", Confidence.HIGH
-        is_zero = not (witness.is_rare or any(witness.values.values()))
-        is_reached = site.kind != "fraction" and (witness.kind or site.kind == "root" or is_zero)
-        return mask, "", Confidence.MEDIUM if is_reached else Confidence.LOW
+        return Confidence.MEDIUM if is_reached else Confidence.LOW
 
     def _is_kept(self, site: Site, at: float, mask: Term) -> bool:
         """Whether the mask certainly lets the result through at another point."""
@@ -185,11 +181,8 @@ class _Judge:
 
     def _unmasked(self, site: Site, witness: Witness) -> tuple[Term, str, Confidence] | None:
         if witness.evidence and witness.kind and witness.kind in _CONVINCING.get(site.kind, ()):
-            return (
-                witness.evidence,
-                witness.kind.value,
-                confidence_of(site, witness, self._bounds, self._consumers),
-            )
+            confidence = confidence_of(site, witness, self._bounds, self._consumers)
+            return witness.evidence, witness.kind.value, confidence
         if not (witness.is_rare or (witness.is_part and site.kind == "root")):
             for cause, reason in self._expectations.signs(site, witness):
                 return cause, reason, Confidence.MEDIUM

@@ -65,42 +65,41 @@ def argument_node(site: Site) -> ir.Expr | None:
     return None if isinstance(found, ir.Unary) and found.operator == "splat" else found
 
 
-def guarded(site: Site, argument: str, is_non_negative: bool) -> str:
-    """The argument, moved off the singular point."""
+def _guard_name(site: Site, fault: Singularity) -> str:
     operation = site.term.operation
     if site.kind == "overflow":
-        return f"{argument}.clamp(max=80)"
+        return "overflow"
     if operation and operation.singular and len(operation.singular.at) > 1:
-        return f"{argument}.clamp(-1 + 1e-6, 1 - 1e-6)"
-    if site.kind == "pole" and not is_non_negative:
-        return f"{argument}.masked_fill({argument} == 0, 1.0)"
-    if site.kind != "fraction" and site.at:
-        return f"{argument}.clamp(min={site.at:g} + 1e-6)"
-    return f"{argument}.clamp(min=1e-12)"
+        return "interval"
+    if site.kind == "pole" and not fault.is_non_negative:
+        return "signed_zero"
+    return "point" if site.at and site.kind != "fraction" else "zero"
 
 
-def guard(fault: Singularity) -> Fix | None:
+def _guarded(site: Site, argument: str, placed: Placed[Singularity]) -> str:
+    return placed.vocabulary.guards[_guard_name(site, placed.fault)].format(x=argument, at=site.at)
+
+
+def guard(placed: Placed[Singularity]) -> Fix | None:
     """Guards each site of a fault, but no division that the first guard has made safe."""
+    fault = placed.fault
     edits: list[Edit] = []
-    for site in (fault.site, *fault.others):
+    for site in (fault.site, *fault.others) if placed.is_direct else ():
         node = argument_node(site)
-        is_local = site.term.place.frame.definition is fault.site.term.place.frame.definition
+        is_local = site.term.place.frame.definition is placed.place.frame.definition
         if node is None or not is_local or (site.kind == "pole" and fault.site.kind == "root"):
             continue
-        is_repeated = site.kind == "pole" and not fault.is_non_negative
-        if (not is_repeated or isinstance(node, ir.Name)) and not any(
-            _overlap(edit, node) for edit in edits
-        ):
-            edits.append(Edit(node.span, guarded(site, _atom(node), fault.is_non_negative)))
+        is_repeated = _guard_name(site, fault) == "signed_zero" and not isinstance(node, ir.Name)
+        if not (is_repeated or any(_overlap(edit, node) for edit in edits)):
+            edits.append(Edit(node.span, _guarded(site, _atom(node), placed)))
     return Fix(tuple(edits), safe=False) if edits else None
 
 
-def suggestion(site: Site, is_non_negative: bool) -> str:
-    node = argument_node(site)
+def suggestion(placed: Placed[Singularity]) -> str:
+    node = argument_node(placed.fault.site)
     text = _atom(node) if node else ""
-    return guarded(
-        site, text if 0 < len(text) <= 40 and "\n" not in text else "(...)", is_non_negative
-    )
+    is_short = 0 < len(text) <= 40 and "\n" not in text
+    return _guarded(placed.fault.site, text if is_short else "(...)", placed)
 
 
 def _overlap(edit: Edit, node: ir.Expr) -> bool:

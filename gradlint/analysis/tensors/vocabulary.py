@@ -54,6 +54,8 @@ class Vocabulary:
     words: dict[str, frozenset[str]]
     patterns: dict[str, re.Pattern[str]]
     spelling: dict[str, str]
+    guards: dict[str, str]
+    safe_forms: dict[str, str]
 
     def function_at(self, path: str) -> str | None:
         """The name of the tensor function with this dotted path, if it is one."""
@@ -99,6 +101,8 @@ def _vocabulary(table: Table) -> Vocabulary:
         words={key: frozenset(words.split()) for key, words in table["words"].items()},
         patterns={key: re.compile(text) for key, text in table["patterns"].items()},
         spelling=table["spelling"],
+        guards=table["guards"],
+        safe_forms=table["safe_forms"],
     )
 
 

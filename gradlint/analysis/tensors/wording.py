@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from gradlint import ir
 from gradlint.analysis.tensors import repairs
+from gradlint.analysis.tensors.faults import Placed
 from gradlint.analysis.tensors.ranges import Singularity
 from gradlint.analysis.tensors.singularities import Site
 from gradlint.analysis.tensors.trace import Form, Write
@@ -11,18 +12,6 @@ from gradlint.analysis.tensors.values import Term
 from gradlint.diagnostics import Step
 
 _SITES = {"root": "root", "log": "logarithm", "pole": "division", "overflow": "exponential"}
-# By the meanings of the singular operation and of the evidence.
-_SAFE_FORMS = {
-    ("log", "sigmoid"): "`F.logsigmoid`",
-    ("log", "softmax"): "`log_softmax`",
-    ("div", "norm"): "`F.normalize`",
-    ("sqrt", "var"): "`std` or `torch.linalg.vector_norm`, whose gradient is 0 there",
-    ("sqrt", "clamp"): "`relu` for the clamp, which discards the gradient there",
-    **{
-        ("sqrt", square): "`torch.linalg.vector_norm`, whose gradient is 0 there"
-        for square in ("pow", "square", "mul", "dot")
-    },
-}
 
 
 def quote(node: ir.Node) -> str:
@@ -57,12 +46,12 @@ def site_steps(fault: Singularity) -> list[Step]:
     return [first, *others]
 
 
-def singularity_help(fault: Singularity) -> str:
-    site = fault.site
-    advice = f"guard the argument: `{repairs.suggestion(site, fault.is_non_negative)}`"
+def singularity_help(placed: Placed[Singularity]) -> str:
+    fault = placed.fault
+    advice = f"guard the argument: `{repairs.suggestion(placed)}`"
     if fault.is_masked:
         return f"{advice}; keep the mask as it is"
-    safe = _SAFE_FORMS.get((site.term.meaning, fault.cause.meaning))
+    safe = placed.vocabulary.safe_forms.get(f"{fault.site.term.meaning} {fault.cause.meaning}")
     return f"{advice}, or use {safe}" if safe else advice
 
 
@@ -85,4 +74,4 @@ def write_help(write: Write) -> str:
         return f"write `{target} = {target} {node.operator} ...`, which makes a new tensor"
     if write.form is Form.CALL and write.result.meaning not in ("", "replace"):
         return f"use `{operation_name(write.result)}`, which makes a new tensor"
-    return "write to a clone, or build the result with `torch.where` or `torch.cat`"
+    return "write to a clone, or build the result with `where` or a concatenation"
