@@ -5,11 +5,11 @@ from torch import nn
 
 
 class Gate(nn.Module):
-    def __init__(self, width, out_width):
+    def __init__(self, width):
         super().__init__()
-        self.shortcut = nn.Identity() if width == out_width else nn.Linear(width, out_width)
+        self.shortcut = nn.Identity()
         self.offset = nn.Parameter(torch.ones(width))
-        self.mix = nn.Linear(width, out_width)
+        self.mix = nn.Linear(width, width)
 
     def forward(self, x):
         skipped = self.shortcut(x).contiguous()
@@ -18,5 +18,5 @@ class Gate(nn.Module):
 
 
 def check():
-    gate, x = Gate(2, 2), torch.tensor([-1.0, 2.0], requires_grad=True)
+    gate, x = Gate(2), torch.tensor([-1.0, 2.0], requires_grad=True)
     torch.testing.assert_close(gate(x.clone()), gate.mix(x + gate.offset) + x)
