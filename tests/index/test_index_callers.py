@@ -247,3 +247,22 @@ def test_above_an_extension_only_static_methods_pass_a_lead_on(tree):
         "lib.py": {"Layer.run", "Helpers.run"},
         "use.py": {"backward"},
     }
+
+
+def test_a_test_is_reached_without_the_rest_of_its_class(tree):
+    files = tree(
+        {
+            "lib.py": "def act(x): ...",
+            "checks.py": """
+                from lib import act
+                class Checks:
+                    def test_other(self): ...
+                    def test_act(self):
+                        class Net:
+                            def __init__(self): self.act = act
+                            def forward(self, x): return self.act(x)
+                """,
+        }
+    )
+    (reached,) = files.callers("lib.py").values()
+    assert reached == {"Checks.test_act", "Net.__init__", "Net.forward"}

@@ -40,6 +40,7 @@ _QUALIFIER = re.compile(rb"(?<!\w)(\w*+)\s*+\.\s*+$")
 _MEMBER = re.compile(rb"\w+\.(\w+)")
 _BASES = re.compile(rb"class\s+\w+\s*\([^()]*$")
 _TAKES_SELF = re.compile(r"\bdef\s+\w+\s*\(\s*self\b")
+_TEST_PREFIX = "test_"
 _LOOKBACK = 160
 
 
@@ -64,6 +65,7 @@ class PythonUsers:
         self._registered = cache(registered_functions)
         self._has_entries = cache(_may_have_entries)
         self._steps = 0
+        self._reached_classes: set[tuple[ClassDefinition, bool]] = set()
         self._followed: set[Lead] = set()
 
     def exports(self, sources: Collection[Source]) -> Iterator[Lead]:
@@ -177,6 +179,11 @@ class PythonUsers:
         outline = self._files.context(source)
         classes = around(offset, outline.classes)
         functions = around(offset, outline.functions)
+        if functions and functions[0].name.startswith(_TEST_PREFIX):
+            # Nothing calls a test, and the other tests of its class share nothing with it.
+            test, *functions = functions
+            self._reached.add(test)
+            classes = [cls for cls in classes if around(cls.span.offsets[0], [test])]
         if is_native and functions:
             # Backward code is not followed into methods that need an instance.
             classes = [f.enclosing_class for f in functions if f.enclosing_class and _is_static(f)]
@@ -199,6 +206,9 @@ class PythonUsers:
 
     def _reach_class(self, cls: ClassDefinition, is_native: bool) -> Iterator[Lead]:
         """One method stores what another calls, so a class is reached as a whole."""
+        if (cls, is_native) in self._reached_classes:
+            return
+        self._reached_classes.add((cls, is_native))
         for method in cls.methods:
             self._reached.add(method)
         entries = read_words("callers", "entry_methods")

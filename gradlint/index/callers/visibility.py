@@ -17,6 +17,8 @@ _PROTOTYPE = re.compile(
     rb"[\w>*&](?<!return)(?<!else)(?<!->)[\s*&]++(\w++)\s*+(?:%b)?%b[\w\s=]*+;"
     % (ANGLES, PARENTHESES)
 )
+_BEFORE_CALL = (b"return", b"=", b"(", b",", b";", b"{", b"}", b"+", b"-", b")", b"?")
+_LOOKBACK = 80
 
 
 class Visibility:
@@ -26,6 +28,7 @@ class Visibility:
         self.code = cache(lambda source: blanked(COMMENT_OR_STRING, source.data))
         self._prototypes = cache(lambda source: set(_PROTOTYPE.findall(self.code(source))))
         self._declaring = cache(self._find_declaring)
+        self._declares = cache(self._find_declaration)
 
     def allows(self, source: Source, lead: Lead) -> bool:
         if lead.kind in (Kind.GENERIC_METHOD, Kind.INNER_METHOD, Kind.OVERRIDE):
@@ -65,10 +68,20 @@ class Visibility:
     def _has(self, source: Source, word: str) -> bool:
         return word.encode() in self._search.words(source)
 
-    def _declares(self, source: Source, word: str) -> bool:
+    def _find_declaration(self, source: Source, word: str) -> bool:
         if any(f"{keyword} {word};".encode() in source.data for keyword in ("class", "struct")):
             return True
-        return self._has(source, word) and word.encode() in self._prototypes(source)
+        return _follows_type(word, source.data) and word.encode() in self._prototypes(source)
+
+
+def _follows_type(word: str, data: bytes) -> bool:
+    """A quick test that every prototype passes, and few calls do."""
+    for match in re.finditer(rb"%b\s*+[(<]" % re.escape(word.encode()), data):
+        before = data[max(match.start() - _LOOKBACK, 0) : match.start()]
+        stripped = before.rstrip(b" \t\n*&")
+        if stripped != before and not stripped.endswith(_BEFORE_CALL):
+            return True
+    return False
 
 
 def is_compound(name: str) -> bool:
