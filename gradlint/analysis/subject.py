@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 from gradlint.diagnostics import Coverage
 from gradlint.frameworks import ProjectVocabulary
 from gradlint.index.project import Project
-from gradlint.outline import Definition, Outline, UnreadableError
+from gradlint.outline import ClassDefinition, Definition, Outline, UnreadableError
 from gradlint.source import Language, Source
 
 Facts = TypeVar("Facts")
@@ -52,6 +52,14 @@ class Subject:
         if self.focus is None:
             return functions
         return [function for function in functions if function.qualified_name in self.focus]
+
+    @property
+    def classes(self) -> list[ClassDefinition]:
+        """With a focus, those that have a method in it."""
+        if self.focus is None:
+            return self.outline.classes
+        owners = {function.enclosing_class for function in self.functions}
+        return [cls for cls in self.outline.classes if cls in owners]
 
     def facts(self, analysis: Callable[[Subject], Facts]) -> Facts:
         """The result of an analysis, which runs once however many rules ask."""

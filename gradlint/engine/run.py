@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import gc
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from gradlint.engine.analyse import Outcome, Task, analyse
@@ -37,7 +38,7 @@ def check(
 def execute(work: Plan, settings: Settings, progress: Progress | None = None) -> Report:
     outcomes = {}
     with interpreter_tuned():
-        for number, outcome in _outcomes(work.tasks, settings):
+        for number, outcome in _outcomes(work, settings):
             outcomes[number] = outcome
             if progress:
                 progress(len(outcomes), len(work.tasks))
@@ -45,10 +46,21 @@ def execute(work: Plan, settings: Settings, progress: Progress | None = None) ->
     return merge(in_order, work, settings)
 
 
-def _outcomes(tasks: Sequence[Task], settings: Settings) -> Iterator[tuple[int, Outcome]]:
+def _outcome(task: Task, named: Collection[Path], settings: Settings) -> Outcome:
+    collect_garbage()
+    outcome = analyse(task, settings)
+    places = (place for finding, _ in outcome.findings for place in finding.places)
+    if task.focus is not None and any(place.path in named for place in places):
+        # The file's other functions may share the cause, and then have a say in its wording.
+        return analyse(replace(task, focus=None), settings)
+    return outcome
+
+
+def _outcomes(planned: Plan, settings: Settings) -> Iterator[tuple[int, Outcome]]:
+    tasks = planned.tasks
+
     def work(number: int) -> Outcome:
-        collect_garbage()
-        return analyse(tasks[number], settings)
+        return _outcome(tasks[number], planned.named, settings)
 
     jobs = min(settings.options.jobs or _cores(), len(tasks) // FILES_PER_WORKER)
     if jobs < 2 or not hasattr(os, "fork"):

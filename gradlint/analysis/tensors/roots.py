@@ -69,7 +69,7 @@ def find_roots(subject: Subject, vocabulary: Vocabulary) -> Iterator[Root]:
         ):
             yield Root(function, function.enclosing_class)
     # A subclass can break an inherited forward, or a chain, by the layers that it builds.
-    for cls in subject.outline.classes if subject.focus is None else ():
+    for cls in subject.classes:
         if vocabulary.suggests("in_place_layer", triage.code_of(cls)):
             forward = names.own_method(project, vocabulary, cls, vocabulary.spelling["forward"])
             if forward and forward.enclosing_class is not cls:
