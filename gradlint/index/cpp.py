@@ -49,6 +49,7 @@ class CppIndex:
         self._constant = remember(self._find_constant)
         self._alias = remember(self._find_alias)
         self._defaults = cache(self._find_defaults)
+        self._namespace_files = cache(self._find_namespace_files)
         self._functions_in = cache(self._group_functions)
 
     def preload(self) -> None:
@@ -63,6 +64,11 @@ class CppIndex:
     def functions(self, name: str, near: Source) -> list[Definition]:
         """Free functions and methods with this unqualified name, with all specialisations."""
         return self._functions(name.rpartition("::")[2], near)
+
+    def functions_of(self, namespace: str, name: str, near: Source) -> list[Definition]:
+        """The free functions inside a namespace. For a common name, far cheaper than all."""
+        sources = self._ordered(self._namespace_files(namespace, name), near)
+        return [f for f in self._named(name, sources) if not f.owner and namespace in f.namespace]
 
     def classes(self, name: str, near: Source) -> list[ClassDefinition]:
         """The primary templates and the specialisations with this unqualified name."""
@@ -152,6 +158,11 @@ class CppIndex:
 
     def _find_functions(self, name: str, near: Source) -> list[Definition]:
         return list(self._named(name, self._ordered(self.function_files(name), near)))
+
+    def _find_namespace_files(self, namespace: str, name: str) -> list[Source]:
+        word = re.escape(namespace.encode())
+        opens = re.compile(rb"namespace\s[^{;]{0,400}\b%b\b|%b\s*::\s*\w+\s*::" % (word, word))
+        return [source for source in self.function_files(name) if opens.search(source.data)]
 
     def _find_classes(self, name: str, near: Source) -> list[ClassDefinition]:
         sources = self._ordered(self._class_table.files(name), near)

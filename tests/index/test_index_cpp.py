@@ -169,3 +169,17 @@ def test_a_comment_does_not_hide_the_class_below_it(tree):
     code = "// A helper class\ntemplate <typename T> class Min : public Max<T> {};"
     files = tree({"a.h": code, "b.cc": ""})
     assert files.homes(files.cpp.classes("Min", files["b.cc"])) == ["a.h"]
+
+
+def test_functions_of_one_namespace(tree):
+    files = tree(
+        {
+            "use.cc": "void use() { math::fill(p); }",
+            "nested.h": "namespace lib::math { inline namespace v1 { void fill() {} } }",
+            "qualified.cc": "namespace inner {} void math::inner::fill() {}",
+            "method.h": "namespace math { struct A { void fill() {} }; }",
+            "other.h": "namespace text { void fill() { math::fill(); } }",
+        }
+    )
+    found = files.cpp.functions_of("math", "fill", files["use.cc"])
+    assert files.homes(found) == ["nested.h", "qualified.cc"]
