@@ -16,12 +16,15 @@ from gradlint.engine.tuning import collect_garbage, interpreter_tuned
 from gradlint.findings import Notice, Report
 from gradlint.index.reading import language_of
 from gradlint.settings import Settings
+from gradlint.source import Language
 
 # Is told how many files are done, and how many there are.
 Progress = Callable[[int, int], None]
 
 # A worker has to repeat the look-ups that another has made, which few files do not repay.
 FILES_PER_WORKER = 16
+# Python files take longer each, and share less.
+PYTHON_FILES_PER_WORKER = 4
 
 
 def check(
@@ -62,13 +65,14 @@ def _outcomes(planned: Plan, settings: Settings) -> Iterator[tuple[int, Outcome]
     def work(number: int) -> Outcome:
         return _outcome(tasks[number], planned.named, settings)
 
-    jobs = min(settings.options.jobs or _cores(), len(tasks) // FILES_PER_WORKER)
+    languages = {language for task in tasks if (language := language_of(task.path))}
+    share = FILES_PER_WORKER if Language.CPP in languages else PYTHON_FILES_PER_WORKER
+    jobs = min(settings.options.jobs or _cores(), len(tasks) // share)
     if jobs < 2 or not hasattr(os, "fork"):
         yield from enumerate(map(work, range(len(tasks))))
         return
     from gradlint.engine.workers import Death, run_forked
 
-    languages = {language for task in tasks if (language := language_of(task.path))}
     for project in {task.project for task in tasks}:
         project.preload(languages)
     gc.freeze()  # or a collection would touch, and so copy, every page that the workers share
