@@ -108,6 +108,12 @@ def _assign_variable(
             value = operators.arithmetic(machine, node.operator, current, value, node.span)
     if isinstance(target, ir.Attribute) and isinstance(value, Items) and not machine.in_python:
         memory.escape(machine, value, "a list kept in an object", target.span)
+    if (
+        isinstance(target, ir.Name)
+        and isinstance(value, Apply)
+        and machine.vocabulary.is_word("opt_in", target.id)
+    ):
+        value = machine.terms.apply(target.id, value)  # only its name tells what the switch is for
     machine.set(cell, converted(machine, value, cell.type, target))
     if isinstance(target, ir.Name):
         christen(value, target.id)

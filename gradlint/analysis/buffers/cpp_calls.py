@@ -31,11 +31,10 @@ def call_function(machine: Machine, callee: Named, arguments: Arguments) -> Valu
             return result
     if not matters and not _may_allocate(machine, callee):
         return _untracked(machine, callee, arguments)
-    functions = [function for function in cpp.functions(name, here) if not function.owner]
-    if qualifier:
-        # The qualifier may be an alias of the namespace, but a short name is then a namesake.
-        exact = [function for function in functions if qualifier in function.namespace]
-        functions = exact if exact or len(name) < _DISTINCTIVE_LENGTH else functions
+    functions = cpp.functions_of(qualifier, name, here) if qualifier else []
+    # The qualifier may be an alias of the namespace, but a short name is then a namesake.
+    if not functions and (not qualifier or len(name) >= _DISTINCTIVE_LENGTH):
+        functions = [function for function in cpp.functions(name, here) if not function.owner]
     if not matters:
         functions = [f for f in functions if machine.vocabulary.occurs("allocator", f.extent.text)]
     if (result := _call(machine, callee, functions, arguments)) is not None:

@@ -42,6 +42,10 @@ class Kind(Enum):
     OVERWRITES_SHARED = auto()
 
 
+# A run of checks states one limit, and buffers are reused by one decision.
+_ONCE_PER_FUNCTION = (Kind.REJECTS_REQUEST, Kind.CHANGES_SAVED)
+
+
 @dataclass(frozen=True)
 class Fault:
     """`span` is where the fix belongs. `steps` lead from the entry point to the deed."""
@@ -89,7 +93,7 @@ class Faults:
 
     def add(self, fault: Fault, *, is_new_caller: bool = False) -> None:
         where: object = fault.span.offsets
-        if fault.kind is Kind.REJECTS_REQUEST:  # a run of checks states one limit
+        if fault.kind in _ONCE_PER_FUNCTION:
             where = (fault.function, fault.detail)
         key = (fault.kind, fault.span.source, where)
         if (known := self._found.get(key)) is not None:

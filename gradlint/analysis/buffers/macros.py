@@ -147,10 +147,15 @@ def _definition(machine: Machine, name: str, use: Span) -> Definition | None:
     """In a file that defines a macro anew for each function, the last one before the use."""
     macros = machine.project.cpp.macros(name, machine.source)
     frame = machine.frame
-    while frame.macro and frame.parent and frame.call:
+    while frame.is_inline and frame.parent and frame.call and not _is_inside(use, frame.definition):
         use, frame = frame.call, frame.parent
     before = [m for m in macros if m.source is use.source and m.span.offsets < use.offsets]
     return before[-1] if before else next(iter(macros), None)
+
+
+def _is_inside(span: Span, function: Definition) -> bool:
+    start, end = function.extent.offsets
+    return span.source is function.source and start <= span.offsets[0] < end
 
 
 def _words(machine: Machine, macro: Definition, use: Span) -> list[str]:

@@ -15,6 +15,7 @@ from gradlint.analysis.buffers.syntax import names_in
 from gradlint.analysis.buffers.values import (
     Closure,
     Form,
+    Items,
     Named,
     Scope,
     Symbol,
@@ -50,18 +51,23 @@ def launch(machine: Machine, kernel: Value, arguments: Arguments) -> Value:
                 given |= _heuristics(machine, definition, decorator, given)
             elif machine.vocabulary.is_word("autotuner", role):
                 _tune(machine, definition, decorator, given, launched)
-    pointers = {
-        key: memory.moved(machine, value, Form.POINTER)
-        if memory.has_form(value, Form.HANDLE)
-        else value
-        for key, value in given.items()
-    }
+    pointers = {key: _as_pointer(machine, value) for key, value in given.items()}
     with machine.launching(launched):
         # The autotuner supplies the parameters that are missing, whatever their defaults.
         inner = replace(arguments, values=[], nodes=[], keywords=pointers)
         inner.is_open |= launched.tuner is not None
         call_definition(machine, definition, inner)
     return Symbol(0)
+
+
+def _as_pointer(machine: Machine, value: Value) -> Value:
+    if isinstance(value, Items):
+        return machine.terms.items(
+            (_as_pointer(machine, item) for item in value.items), ordered=value.ordered
+        )
+    return (
+        memory.moved(machine, value, Form.POINTER) if memory.has_form(value, Form.HANDLE) else value
+    )
 
 
 def _heuristics(

@@ -139,6 +139,8 @@ def _tensors(machine: Machine, entry: Entry, result: Value) -> Iterator[Gradient
     for buffer, use in sorted(uses.items(), key=lambda pair: events[pair[0]][0].time):
         if not entry.pattern.is_forward:
             own = [event for event in events[buffer] if event.time < use.time]
+            if not any(isinstance(event, Store) for event in own):
+                own = events[buffer]  # what took it may have given a view of it, to be filled
             use.is_whole &= buffer.allocation is not None
             yield Gradient(
                 buffer,
