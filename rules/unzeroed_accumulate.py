@@ -80,7 +80,7 @@ def check(subject: Subject) -> Iterator[Diagnostic]:
         when = f" under {fault.detail}" if fault.detail else ""
         yield fault.diagnostic(
             f"{fault.subject} {fault.agree('is', 'are')} {deed} without being zeroed{when}",
-            "still holds garbage here" if fault.detail else "not zeroed after this",
+            "holds garbage here, and nothing zeroes it",
             fault.advice,
         )
     for fault in faults.of(Kind.ADDS_WHILE_TUNING):
