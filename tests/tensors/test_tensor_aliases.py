@@ -104,6 +104,8 @@ def test_bookkeeping_on_arguments_has_low_confidence():
         function("old = x.copy()\nnew = old\nnew[y] = 1\nreturn old, new"),
         function("z = x.to(y).div_(2)\nx.copy_(z * 2)\nreturn z.size()"),
         function("return halve(x), x") + "def halve(t):\n    t.div_(2)\n    return t.sum()\n",
+        function("a = b = x + y\na.clamp_(0)\nb.clamp_(max=1)\nreturn a + b"),
+        function("def g(z):\n    nonlocal x\n    x += 1\n    return x.mul(z)\nreturn g(x)"),
         module("self.lin.weight[0] = x").replace("forward", "set_row"),
     ],
 )

@@ -59,6 +59,7 @@ def test_silent(code):
         function(f"if margin > 0:\n    return x\nreturn {LENGTH}", "x, margin=1e-4"),
         function(f"# No gradient flows here.\nreturn {LENGTH}"),
         function("return x.sigmoid() ** power", "x, power=2.0"),
+        function("return torch.diagonal(x @ x.t()).sum().sqrt()"),
         "import unittest\n" + function(f"return {LENGTH}"),
     ],
 )

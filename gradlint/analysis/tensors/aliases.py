@@ -124,17 +124,22 @@ def _is_accident(trace: Trace, write: Write, read: Read) -> bool:
         return False
     if not (trace.is_differentiable(read.term) or trace.is_differentiable(write.target)):
         return False
-    # Outside a network, a helper that writes to its argument is meant to.
-    is_handed_over = write.is_statement and write.result.place.frame is not read.place.frame
-    if is_handed_over and write.result.gradient is not Gradient.LIKELY:
+    # Outside a network, a helper is meant to write to its argument, and so is a statement to a
+    # tensor that was already being updated.
+    is_shared = write.result.place.frame is not read.place.frame or read.home.writer is not None
+    if write.is_statement and is_shared and write.result.gradient is not Gradient.LIKELY:
         return False
     # If the old name is the only way to see the result, the write was meant for it.
     return trace.conditions.possible(trace.uses.get(write.result, NEVER), read.guard, write.guard)
 
 
 def _is_deliberate(write: Write) -> bool:
-    """Outside autograd, or a statement that goes through a view or fills a buffer."""
-    home = write.home
+    """Outside autograd, or a statement that goes through a view, fills a buffer, or updates a
+    variable of the enclosing function."""
+    home, place = write.home, write.result.place
+    target = place.node.target if isinstance(place.node, ir.Assign) else None
+    if isinstance(target, ir.Name) and target.id not in place.frame.variables:
+        return True
     if not write.is_recorded or home.is_untracked:
         return True
     is_through_view = home.is_view and (write.form is not Form.AUGMENTED or bool(home.region))

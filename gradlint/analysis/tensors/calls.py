@@ -229,6 +229,8 @@ def _is_worth_entering(run: Interpreter, definition: Definition, arguments: Argu
         return definition.name == "__init__" or run.vocabulary.suggests(
             "builder", triage.code_of(definition)
         )
+    if not triage.handles_tensors(definition, run.vocabulary):
+        return False
     plain = Constant | Term
     is_plain = all(
         isinstance(each, plain) for value in arguments.values for _, each in alternatives(value)

@@ -92,6 +92,11 @@ def is_inner_product(value: Value, depth: int = 5) -> bool:
     return is_trace or term.meaning in ("dot", "einsum", "sum")
 
 
+def is_part_of_product(value: Value) -> bool:
+    part = has_meaning(value, "pick")
+    return part is not None and has_meaning(part.operands[0], "dot") is not None
+
+
 def difference_key(left: Value, right: Value) -> Hashable:
     """Stands among a point's known values for the fact that two values are equal."""
     return frozenset((key_of(left), key_of(right)))

@@ -38,7 +38,7 @@ MAX_ALTERNATIVES = 8
 # An assignment that adds more nodes than this to the conditions forgets the earlier values.
 _MAX_GROWTH = 60
 # Steps of one function with all that it calls; each node of a condition is a step too. Past the
-# first budget, calls are no longer followed and loops run once.
+# first budget, calls are no longer followed and loops run once. Only a forward gets all of it.
 CALL_BUDGET = 6_000
 STEP_BUDGET = 500_000
 # Stands in for an epsilon of unknown size.
@@ -66,7 +66,8 @@ class Machine:
 
     @property
     def is_tired(self) -> bool:
-        return self.steps + len(self.conditions) > CALL_BUDGET
+        budget = CALL_BUDGET if self.trace.is_forward else CALL_BUDGET // 3
+        return self.steps + len(self.conditions) > budget
 
     def step(self) -> None:
         self.steps += 1

@@ -10,8 +10,13 @@ from gradlint.outline import ClassDefinition, Definition
 
 # A helper with more code than this is not followed.
 _MAX_HELPER_CHARACTERS = 4_000
+_MAX_WRAPPER_CHARACTERS = 200
 _PROSE = re.compile(r'(?s)""".*?"""|#[^\n]*|"[^"\n]*"')
 _LAYER_CALL = re.compile(r"\bself\.\w+\s*[(\[]|\bin self\.")
+_CALLED = re.compile(r"(\w+)\(")
+_ARITHMETIC = re.compile(
+    r"[\w)\]] ?([-+*/@]|\*\*)=? ?[\w(]|= self\.\w+\(|return (self\.\w+\(|\w+\s*$)"
+)
 _REFLECTION = re.compile(r"\b(yield|inspect|importlib|__dict__|globals|exec)\b")
 _EFFECT = re.compile(r"\breturn[ \t]+\S|\w_\(|\]\s*=[^=]|[-+*/]=|\.\w+\s*=[^=]|\.append\(|inplace")
 
@@ -32,7 +37,18 @@ def disclaims_gradients(function: Definition, vocabulary: Vocabulary) -> bool:
 def may_have_fault(function: Definition, vocabulary: Vocabulary) -> bool:
     code = code_of(function)
     is_forward = vocabulary.spelling["forward"] in function.name
-    return vocabulary.suggests("trigger", code) or (is_forward and bool(_LAYER_CALL.search(code)))
+    if is_forward and _LAYER_CALL.search(code):
+        return True
+    return vocabulary.suggests("trigger", code) and handles_tensors(function, vocabulary)
+
+
+def handles_tensors(function: Definition, vocabulary: Vocabulary) -> bool:
+    """Whether it shows arithmetic, a layer or a known operation, or may just hand on to another."""
+    code = code_of(function)
+    if vocabulary.spelling["forward"] in function.name or _ARITHMETIC.search(code):
+        return True
+    is_wrapper = len(code) <= _MAX_WRAPPER_CHARACTERS
+    return is_wrapper or any(map(vocabulary.knows_result, _CALLED.findall(code)))
 
 
 def is_differentiated(function: Definition, vocabulary: Vocabulary) -> bool:

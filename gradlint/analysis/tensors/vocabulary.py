@@ -75,6 +75,11 @@ class Vocabulary:
     def knows(self, name: str) -> bool:
         return name.removesuffix(self.spelling["in_place_suffix"]) in self.functions
 
+    def knows_result(self, name: str) -> bool:
+        """Whether it is known, and gives a tensor that can need a gradient."""
+        operation = self.lookup(name)[0]
+        return self.knows(name) and operation.differentiable and operation.returns != "scalar"
+
     def suggests(self, pattern: str, name: str) -> bool:
         return bool(self.patterns[pattern].search(name))
 

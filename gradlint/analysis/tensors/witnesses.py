@@ -145,7 +145,9 @@ class Solver:
         if inner and inner.kind not in _SURVIVES_SUM:
             is_rare = inner.is_rare or inner.kind is Kind.SATURATION
             return Witness({}, is_blocked=inner.is_blocked, is_rare=is_rare)
-        return inner and replace(inner, is_summed=True)
+        # The trace of a Gram matrix is zero only if a whole matrix is.
+        is_trace = formulas.is_part_of_product(term.operands[0])
+        return inner and replace(inner, is_summed=True, is_rare=inner.is_rare or is_trace)
 
     def _joined(self, term: Term, wanted: float) -> Witness | None:
         members = term.operands[0]
