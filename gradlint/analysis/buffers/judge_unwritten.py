@@ -50,10 +50,7 @@ def judge_unwritten(gradient: Gradient, explained: Formula) -> None:
     if not gradient.possible(unwritten) or _is_placeholder(gradient):
         return
     sure = gradient.possible(logic.for_all(paths.variables.undecided, unwritten))
-    is_read = any(read.launch or gradient.buffer.role is Role.OUTPUT for read in gradient.of(Read))
-    if (
-        is_read and (gradient.buffer.role is Role.OUTPUT or not gradient.touched)
-    ) or _is_lost_in_object(gradient):
+    if (gradient.buffer.role is Role.OUTPUT and gradient.of(Read)) or _is_lost_in_object(gradient):
         is_reported = False
     elif not gradient.touched:
         is_reported = _never_written(gradient, sure)

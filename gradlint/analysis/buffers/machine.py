@@ -204,18 +204,19 @@ class Machine(ABC):
             return self.terms.each(value, self.plain)
         return value
 
-    def reachable(self, value: Value, *, through_closures: bool = True) -> Iterator[Value]:
+    def reachable(self, value: Value) -> Iterator[Value]:
         """A value and all that code can get at through it."""
         seen, pending = {value}, [value]
         while pending:
             part = pending.pop()
             yield part
-            for inner in self._contents(part, through_closures):
+            members = [cell.value for cell in self.fields.get(part, {}).values()]
+            for inner in (*self._contents(part), *members):
                 if inner is not None and inner not in seen:
                     seen.add(inner)
                     pending.append(inner)
 
-    def _contents(self, value: Value, through_closures: bool) -> list[Value | None]:
+    def _contents(self, value: Value) -> list[Value | None]:
         if isinstance(value, Choice):
             return [option for _, option in value.options]
         if isinstance(value, Items):
@@ -224,10 +225,10 @@ class Machine(ABC):
             return list(value.entries.values())
         if isinstance(value, Address):
             return [value.cell.value]
-        if isinstance(value, Closure) and through_closures:
+        if isinstance(value, Closure):
             cells = map(value.scope.find, names_in(value.function))
             return [value.this, *(cell.value for cell in cells if cell)]
-        return [cell.value for cell in self.fields.get(value, {}).values()]
+        return []
 
     def carries(self, value: Value, traits: int = HOLDS_BUFFER | REQUEST) -> bool:
         """Whether code that is given this value can matter to a gradient."""
