@@ -266,3 +266,47 @@ def test_a_test_is_reached_without_the_rest_of_its_class(tree):
     )
     (reached,) = files.callers("lib.py").values()
     assert reached == {"Checks.test_act", "Net.__init__", "Net.forward"}
+
+
+def test_a_method_that_stores_nothing_is_followed_by_its_own_name(tree):
+    files = tree(
+        {
+            "log.py": "def log_map(x): ...",
+            "act.py": "def act(x): ...",
+            "pose.py": """
+                from act import act
+                from log import log_map
+                class Pose:
+                    def as_log(self): return log_map(self.matrix)
+                    def build(self): self.act = act
+                    def distance(self): return self.as_log().norm()
+                """,
+            "use.py": """
+                from pose import Pose
+                def make(): return Pose()
+                def loss(pose): return pose.distance()
+                """,
+        }
+    )
+    assert files.callers("log.py") == {
+        "pose.py": {"Pose.as_log", "Pose.distance"},
+        "use.py": {"loss"},
+    }
+    assert files.callers("act.py")["use.py"] == {"make"}
+
+
+def test_annotations_and_type_tests_are_no_uses_of_a_class(tree):
+    files = tree(
+        {
+            "act.py": "class Act:\n    def forward(self, x): ...",
+            "use.py": """
+                from act import Act
+                def annotated(a: Act, b: Optional[Act] = None) -> list[Act]: ...
+                def tested(a): return isinstance(a, (int, Act))
+                def default(n: int, kind: type = Act): ...
+                def factory(make=lambda n: Act(n)): ...
+                def table(n): return {n: Act}
+                """,
+        }
+    )
+    assert files.callers("act.py") == {"use.py": {"default", "factory", "table"}}

@@ -9,14 +9,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from gradlint.frameworks import read_words
-from gradlint.index.callers.leads import (
-    Kind,
-    Lead,
-    Reached,
-    WordSearch,
-    around,
-    blanked,
-)
+from gradlint.index.callers import python_text
+from gradlint.index.callers.leads import Kind, Lead, Reached, WordSearch, around
 from gradlint.index.files import Files, occurrences
 from gradlint.index.name_table import NameTable
 from gradlint.index.python import PythonIndex
@@ -28,20 +22,12 @@ from gradlint.source import Language, Source
 MAX_FILES = 100
 MAX_STEPS = 5
 
-_NOT_CODE = re.compile(
-    rb"""#.*|"{3}(?:[^"\\]++|\\(?s:.)|"(?!""))*+"{3}|'{3}(?:[^'\\]++|\\(?s:.)|'(?!''))*+'{3}"""
-    rb"""|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
-)
 _FROM_IMPORT = re.compile(
     rb"from[ \t]++[\w.]*?(\w*+)[\s\\]++import[\s\\]*+(\([^)]*|(?:[^\n\\]++|\\\n?)*+)"
 )
 _ALIAS = re.compile(rb"\w+\s+as\s+(\w+)")
-_QUALIFIER = re.compile(rb"(?<!\w)(\w*+)\s*+\.\s*+$")
-_MEMBER = re.compile(rb"\w+\.(\w+)")
-_BASES = re.compile(rb"class\s+\w+\s*\([^()]*$")
-_TAKES_SELF = re.compile(r"\bdef\s+\w+\s*\(\s*self\b")
+_FEW_MENTIONS = 20
 _TEST_PREFIX = "test_"
-_LOOKBACK = 160
 
 
 @dataclass(frozen=True)
@@ -57,13 +43,14 @@ class PythonUsers:
         self._python = python
         self._reached = reached
         self._search = WordSearch()
-        self._code = cache(lambda source: blanked(_NOT_CODE, source.data))
+        self._code = cache(python_text.code_of)
         self._imports = cache(self._find_imports)
         self._word_table = NameTable(files, Language.PYTHON, self._search.words)
         self._importers = cache(self._find_importers)
         self._spellings = cache(self._find_spellings)
         self._registered = cache(registered_functions)
         self._has_entries = cache(_may_have_entries)
+        self._stands_alone = cache(self._find_stands_alone)
         self._steps = 0
         self._reached_classes: set[tuple[ClassDefinition, bool]] = set()
         self._followed: set[Lead] = set()
@@ -95,7 +82,9 @@ class PythonUsers:
             self._followed |= fresh
             by_home: dict[Source | None, list[Lead]] = defaultdict(list)
             for lead in sorted(fresh, key=lambda lead: lead.home.path):
-                by_home[None if lead.kind is Kind.BINDING else lead.home].append(lead)
+                by_home[None if lead.kind in (Kind.BINDING, Kind.METHOD) else lead.home].append(
+                    lead
+                )
             imported: list[Lead] = []
             for home, group in by_home.items():
                 sources = self._candidates(home)
@@ -139,7 +128,7 @@ class PythonUsers:
 
     def _imports_of(self, source: Source, lead: Lead) -> Iterator[Lead]:
         code = self._code(source)
-        for statement in self._imports(source):
+        for statement in () if lead.kind is Kind.METHOD else self._imports(source):
             if lead.kind is Kind.BINDING or _is_from(statement, source, lead.home):
                 names = code[statement.names.start : statement.names.stop]
                 for offset in occurrences(lead.word, names):
@@ -162,23 +151,27 @@ class PythonUsers:
         code = self._code(source)
         if code.endswith((b"def ", b"class "), 0, offset):
             return False
-        if lead.kind is Kind.CLOSED_CLASS and not _opens_class(code, offset):
+        if lead.kind is Kind.CLOSED_CLASS and not python_text.opens_class(code, offset):
             return False
-        qualifier = _QUALIFIER.search(code, max(offset - _LOOKBACK, 0), offset)
+        qualifier = python_text.qualifier_at(code, offset)
+        if lead.kind is Kind.METHOD:  # in its class's body it can be given a second name
+            return qualifier is not None or source is lead.home
         if lead.kind is Kind.BINDING:
-            if qualifier:
-                return qualifier[1] != b"self"
+            if qualifier is not None:
+                return qualifier != b"self"
             return source.data.endswith((b'"', b"'"), 0, offset) or any(
                 each.is_star for each in self._imports(source)
             )
-        if qualifier:
-            return qualifier[1] in self._spellings(source, _module_name(lead.home))
+        if qualifier is not None:
+            return qualifier in self._spellings(source, _module_name(lead.home))
         return source is lead.home
 
     def _user_at(self, source: Source, offset: int, is_native: bool) -> Iterator[Lead]:
         outline = self._files.context(source)
         classes = around(offset, outline.classes)
         functions = around(offset, outline.functions)
+        if functions and python_text.is_only_a_type(self._code(source), offset, functions[-1]):
+            return
         if functions and functions[0].name.startswith(_TEST_PREFIX):
             # Nothing calls a test, and the other tests of its class share nothing with it.
             test, *functions = functions
@@ -186,7 +179,14 @@ class PythonUsers:
             classes = [cls for cls in classes if around(cls.span.offsets[0], [test])]
         if is_native and functions:
             # Backward code is not followed into methods that need an instance.
-            classes = [f.enclosing_class for f in functions if f.enclosing_class and _is_static(f)]
+            classes = [
+                f.enclosing_class
+                for f in functions
+                if f.enclosing_class and python_text.is_static(f)
+            ]
+        elif len(classes) == len(functions) == 1 and self._stands_alone(functions[0]):
+            classes = []
+            yield Lead(functions[0].name, Kind.METHOD, source, Language.PYTHON)
         for cls in classes:
             yield from self._reach_class(cls, is_native)
         for function in functions:
@@ -194,6 +194,15 @@ class PythonUsers:
         if not (classes or functions):
             for variable in around(offset, outline.variables.values()):
                 yield _lead(variable.name, source, is_native)
+
+    def _find_stands_alone(self, method: Definition) -> bool:
+        """Whether all who depend on a method spell its name, and few others do."""
+        name = method.name
+        if not method.owner or name.endswith("__") or name in read_words("callers", "run_methods"):
+            return False
+        if python_text.changes_instance(self._code(method.source), method):
+            return False
+        return len(self._word_table.files(name)) <= _FEW_MENTIONS
 
     def _reach(self, function: Definition, is_native: bool) -> Iterator[Lead]:
         self._reached.add(function)
@@ -219,17 +228,6 @@ class PythonUsers:
 
 def _lead(word: str, home: Source, is_native: bool) -> Lead:
     return Lead(word, Kind.FUNCTION, home, Language.PYTHON, is_native=is_native)
-
-
-def _is_static(method: Definition) -> bool:
-    return _TAKES_SELF.search(method.header) is None
-
-
-def _opens_class(code: bytes, offset: int) -> bool:
-    """Whether the class at an offset is derived from, or one of its own methods is taken."""
-    if member := _MEMBER.match(code, offset):
-        return member[1].decode() not in read_words("callers", "runtime_methods")
-    return _BASES.search(code, max(offset - _LOOKBACK, 0), offset) is not None
 
 
 def _is_package(source: Source) -> bool:
