@@ -8,7 +8,7 @@ from gradlint import ir
 from gradlint.analysis.buffers import assignment, memory, names
 from gradlint.analysis.buffers.events import Frame
 from gradlint.analysis.buffers.logic import FALSE, TRUE
-from gradlint.analysis.buffers.machine import STEPS_FOR_CALLS, Arguments, Machine
+from gradlint.analysis.buffers.machine import Arguments, Machine
 from gradlint.analysis.buffers.terms import traits_of
 from gradlint.analysis.buffers.values import (
     DATA,
@@ -48,7 +48,7 @@ def follow(
         frame.definition is definition and not frame.is_inline for frame in caller.chain()
     )
     is_inline = callee.function.name != definition.name
-    if machine.steps > STEPS_FOR_CALLS or caller.depth >= MAX_DEPTH:
+    if machine.is_tired or caller.depth >= MAX_DEPTH:
         return unknown_call(machine, definition.name, arguments, "the analysis budget")
     if repeats >= MAX_RECURSION and not is_inline:
         # The levels above have shown what a recursive function does.

@@ -14,7 +14,7 @@ from itertools import takewhile
 
 from gradlint import ir
 from gradlint.analysis.buffers.events import Abort, Event, Frame, Launch
-from gradlint.analysis.buffers.logic import FALSE, TRUE, BudgetError, Formula
+from gradlint.analysis.buffers.logic import FALSE, MAX_NODES, TRUE, BudgetError, Formula
 from gradlint.analysis.buffers.runtime import Runtime
 from gradlint.analysis.buffers.syntax import names_in
 from gradlint.analysis.buffers.terms import Terms
@@ -126,6 +126,11 @@ class Machine(ABC):
     @property
     def in_python(self) -> bool:
         return self.frame.definition.span.source.language is Language.PYTHON
+
+    @property
+    def is_tired(self) -> bool:
+        """Whether to stop following calls, so that what has been seen can still be judged."""
+        return self.steps > STEPS_FOR_CALLS or len(self.logic.support) > MAX_NODES // 4
 
     def step(self) -> None:
         self.steps += 1
