@@ -11,6 +11,7 @@ from gradlint.analysis.buffers.machine import Arguments, Machine
 from gradlint.analysis.buffers.names import type_value
 from gradlint.analysis.buffers.overloads import Candidate, call_best
 from gradlint.analysis.buffers.values import HOLDS_BUFFER, Context, Named, Symbol, Value
+from gradlint.index.bindings import Binding
 from gradlint.outline import Definition, UnreadableError
 
 _DISTINCTIVE_LENGTH = 10
@@ -156,9 +157,23 @@ def classes_of(machine: Machine, value: Value | None) -> list[Named]:
     return inner if machine.vocabulary.is_word("wrapper_type", named.name) else [named]
 
 
-def call_bound(machine: Machine, name: str, arguments: Arguments) -> Value | None:
+def _of_module(bindings: list[Binding], module: str) -> list[Binding]:
+    """Many extensions of one project bind `backward`; each is named after its file."""
+
+    def bare(name: str) -> str:
+        return re.sub(r"^_|_(cuda|cpu|cpp|ext|lib|api)$", "", name)
+
+    stems = {b: bare(b.span.source.path.stem) for b in bindings if not b.device}
+    if len(set(stems.values())) < 2 or not bare(module):
+        return bindings
+    same = [b for b, stem in stems.items() if stem == bare(module)]
+    alike = [b for b, stem in stems.items() if stem in module or bare(module) in stem]
+    return same or alike or ([] if len(set(stems.values())) > 2 else bindings)
+
+
+def call_bound(machine: Machine, name: str, arguments: Arguments, module: str = "") -> Value | None:
     """Follow a name through the registrations that bind it to C++ functions."""
-    bindings = machine.project.bound(name, machine.source)
+    bindings = _of_module(machine.project.bound(name, machine.source), module)
     if not bindings:
         return None
     first = bindings[0]

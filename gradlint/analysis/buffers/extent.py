@@ -18,6 +18,7 @@ from gradlint.analysis.buffers.values import (
     Counter,
     Shape,
     Value,
+    dimensions,
     parts,
 )
 from gradlint.source import Language
@@ -43,7 +44,7 @@ def extent_of(store: Store, machine: Machine) -> Extent:
         return Extent.UNSURE
     if offset.traits & DATA:
         return Extent.SCATTERED if _scatters(store, offset, machine) else Extent.UNSURE
-    if offset.traits & RAGGED:
+    if offset.traits & RAGGED or _skips_idle_threads(store, offset, machine):
         return Extent.RAGGED
     if any(_is_fixed_part(part) for part in parts(offset)):
         return Extent.SLICE
@@ -71,6 +72,30 @@ def _scatters(store: Store, offset: Value, machine: Machine) -> bool:
         and part.traits & varies
         for part in parts(offset, DATA)
     )
+
+
+def _skips_idle_threads(store: Store, offset: Value, machine: Machine) -> bool:
+    """Each thread owns a row, as of partial sums, but those without work never get to it.
+
+    That is so if `thread * share < work` guards the store, and `work` does not size the buffer.
+    """
+    sizes = dimensions(store.buffer)
+    if len(sizes) < 2 or store.launch is None or not store.launch.is_kernel:
+        return False
+    own, sizing = set(parts(offset)), {part for size in sizes for part in parts(size)}
+    checks = machine.logic.support[store.guard] & machine.terms.variables.in_range
+    for bit, test in machine.terms.tested.items():
+        if not bit & checks or not isinstance(test, Apply) or test.head != "<":
+            continue
+        start, work = test.operands
+        if not isinstance(start, Apply) or start.head != "*" or start in own or work in sizing:
+            continue
+        has_own_row = any(
+            isinstance(factor, Counter) and factor in own for factor in start.operands
+        )
+        if has_own_row and any(work in parts(factor) for factor in start.operands):
+            return True
+    return False
 
 
 def _is_fixed_part(value: Value) -> bool:

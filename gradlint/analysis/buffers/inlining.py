@@ -113,9 +113,20 @@ def unknown_call(machine: Machine, name: str, arguments: Arguments, cause: str =
     cause = cause or f"call to {name}"
     for value in arguments.everything():
         memory.escape(machine, value, cause, arguments.span)
+        if isinstance(value, Closure) and not machine.in_python:
+            _call_back(machine, value, arguments)
     result = opaque_call(machine, name, arguments)
     machine.unfollowed[result] = cause
     return result
+
+
+def _call_back(machine: Machine, closure: Closure, arguments: Arguments) -> None:
+    """A lambda is handed over to be called, so what it does to its captures happens."""
+    is_lambda = closure.function.name != closure.definition.name
+    is_affordable = not machine.is_tired and machine.frame.depth < MAX_DEPTH
+    if is_lambda and is_affordable and machine.carries(closure, HOLDS_BUFFER):
+        unknowns = [Symbol(0) for _ in closure.function.parameters]
+        follow(machine, closure, arguments.after(len(arguments.values), *unknowns))
 
 
 def opaque_call(machine: Machine, name: str, arguments: Arguments) -> Value:

@@ -50,7 +50,7 @@ def judge_unwritten(gradient: Gradient, explained: Formula) -> None:
     if not gradient.possible(unwritten) or _is_placeholder(gradient):
         return
     sure = gradient.possible(logic.for_all(paths.variables.undecided, unwritten))
-    if (gradient.buffer.role is Role.OUTPUT and gradient.of(Read)) or _is_lost_in_object(gradient):
+    if _is_read_raw(gradient) or _is_lost_in_object(gradient):
         is_reported = False
     elif not gradient.touched:
         is_reported = _never_written(gradient, sure)
@@ -60,6 +60,22 @@ def judge_unwritten(gradient: Gradient, explained: Formula) -> None:
         is_reported = _skipped_when_empty(gradient, sure)
     if not is_reported:
         gradient.doubt("a path without a write, which may not occur")
+
+
+def _is_read_raw(gradient: Gradient) -> bool:
+    """A read before any write suggests shared memory, or a write that was not understood."""
+    reads = gradient.of(Read)
+    if gradient.buffer.role is not Role.OUTPUT:
+        return False
+    if gradient.contract.allocates_outputs and not gradient.touched:
+        return any(read.launch and read.launch.is_kernel for read in reads)
+    logic, raw = gradient.logic, gradient.garbage
+    for event in gradient.events:
+        if isinstance(event, Read) and logic.both(raw, event.guard):
+            return True
+        if isinstance(event, Store) and event.mode is Mode.OVERWRITE:
+            raw = logic.without(raw, gradient.anywhere([event]))
+    return False
 
 
 def _is_lost_in_object(gradient: Gradient) -> bool:
@@ -256,7 +272,7 @@ def _skipped_when_empty(gradient: Gradient, unwritten: Formula) -> bool:
     logic, paths = gradient.logic, gradient.paths
     empty = logic.support[unwritten] & paths.variables.empty
     for bit, tested in gradient.machine.terms.tested.items():
-        if not bit & empty or not _outlasts(gradient, tested):
+        if not bit & empty or not _outlasts(gradient, tested, _spelling(gradient, bit)):
             continue
         alone = gradient.possible(paths.with_false(empty & ~bit, unwritten))
         if alone and (found := next(exits_that_skip(gradient, alone, bit), None)):
@@ -274,6 +290,13 @@ def _skipped_when_empty(gradient: Gradient, unwritten: Formula) -> bool:
     return False
 
 
+def _spelling(gradient: Gradient, variable: int) -> str:
+    """The text of the tests on this variable that lead to a `return`."""
+    exits = (event for event in gradient.machine.events if isinstance(event, Exit))
+    support = gradient.logic.support
+    return " ".join(e.condition.text for e in exits if e.condition and support[e.cause] == variable)
+
+
 def _has_other_dimensions(gradient: Gradient, size: Value) -> bool:
     """Whether it is sized by other dimensions of the tensor that this is one dimension of."""
     tensor, sizes = _measured(size), dimensions(gradient.buffer)
@@ -282,7 +305,7 @@ def _has_other_dimensions(gradient: Gradient, size: Value) -> bool:
     return bool(is_one_dimension and others) and size not in sizes
 
 
-def _outlasts(gradient: Gradient, size: Value) -> bool:
+def _outlasts(gradient: Gradient, size: Value, spelling: str) -> bool:
     """Whether there is evidence that the gradient has elements when this size is zero."""
     machine, tensor = gradient.machine, _measured(size)
     words, name = machine.vocabulary, describe(tensor)
@@ -296,7 +319,8 @@ def _outlasts(gradient: Gradient, size: Value) -> bool:
     is_incoming = words.is_word("incoming", name)
     outputs = [b for b in machine.runtime.buffers.values() if b.role is Role.OUTPUT]
     gathers = any(
-        (store.mode is Mode.ADD and store.offset is not None and store.offset.traits & DATA)
+        store.scatters
+        or (store.mode is Mode.ADD and store.offset is not None and store.offset.traits & DATA)
         or extent_of(store, machine) is Extent.SCATTERED
         for store in gradient.stores
     )
@@ -305,6 +329,5 @@ def _outlasts(gradient: Gradient, size: Value) -> bool:
     )
     reduces = any(store.reduces for store in gradient.stores)
     is_output = gradient.buffer.role is Role.OUTPUT
-    return is_output and (
-        (is_incoming and gathers) or (reduces and (is_incoming or len(outputs) > 1))
-    )
+    selects = is_incoming or words.occurs("indices", f"{name} {spelling}")
+    return is_output and ((selects and gathers) or (reduces and (is_incoming or len(outputs) > 1)))

@@ -58,5 +58,6 @@ def call_outside(machine: Machine, dotted_name: str, arguments: Arguments) -> Va
     name = dotted_name.removesuffix(".default").rpartition(".")[2]
     if not any(map(machine.carries, arguments.everything())):
         return opaque_call(machine, dotted_name, arguments)
-    result = call_bound(machine, name, replace(arguments, receiver=None))
+    module = dotted_name.rpartition(".")[0].rpartition(".")[2]
+    result = call_bound(machine, name, replace(arguments, receiver=None), module)
     return result or unknown_call(machine, name, arguments)

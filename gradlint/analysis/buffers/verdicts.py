@@ -101,6 +101,8 @@ def _judge(tensor: Gradient) -> None:
     explained = judge_requests(tensor)
     if any(fault.kind is Kind.WRONG_REQUEST for fault in tensor.faults):
         return
+    if tensor.touched and not tensor.possible(tensor.request.wanted):
+        tensor.doubt("checks that seem to stop every path")
     judge_contents(tensor)
     judge_unwritten(tensor, explained)
     if not tensor.touched and not tensor.faults and not _always_aborts(tensor):
