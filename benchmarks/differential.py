@@ -45,8 +45,7 @@ def execute(text: str, flag: bool, scale: float) -> list[torch.Tensor]:
     net = namespace["Net"](flag)
     x = (scale * torch.randn(WIDTH, WIDTH) ** 3).requires_grad_()
     output = net(x)
-    output.backward(torch.randn(output.shape))
-    return [output, x.grad, net.stem.weight.grad]
+    return [output, *torch.autograd.grad(output, [x, net.stem.weight], torch.randn(output.shape))]
 
 
 def is_faulty(program: Program) -> bool:

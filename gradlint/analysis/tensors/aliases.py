@@ -124,9 +124,8 @@ def _is_accident(trace: Trace, write: Write, read: Read) -> bool:
         return False
     if not (trace.is_differentiable(read.term) or trace.is_differentiable(write.target)):
         return False
-    # Outside a network, a helper is meant to write to its argument, and so is a statement to a
-    # tensor that was already being updated.
-    is_shared = write.result.place.frame is not read.place.frame or read.home.writer is not None
+    # Outside a network, a helper that writes to its argument is meant to.
+    is_shared = write.result.place.frame is not read.place.frame
     if write.is_statement and is_shared and write.result.gradient is not Gradient.LIKELY:
         return False
     # If the old name is the only way to see the result, the write was meant for it.
@@ -168,10 +167,11 @@ def _broken_saves(trace: Trace) -> Iterator[BrokenSave]:
             continue
         if save.needed_by and not any(map(trace.is_differentiable, terms_in(save.needed_by))):
             continue
+        reached = trace.conditions.both(save.guard, trace.live[save.by])
         harmful = [
             each for each in writes if not each.home.is_untracked or each.home.overlaps(save.home)
         ]
-        for write in _first_writes(trace, harmful, save.guard):
+        for write in _first_writes(trace, harmful, reached):
             if write.form is not Form.AUGMENTED or _is_tensor(trace, write.target):
                 # A layer may be called elsewhere too, for the sake of its write.
                 is_local = write.home.storage.origin.operation is not None and not write.layer

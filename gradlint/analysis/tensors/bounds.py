@@ -31,7 +31,7 @@ _NON_NEGATIVE = Interval(0.0)
 _FIXED = {
     **dict.fromkeys(("norm", "var", "std", "distance", "softplus", "exp"), _NON_NEGATIVE),
     **dict.fromkeys(("sigmoid", "softmax", *TESTS), Interval(0.0, 1.0)),
-    **dict.fromkeys(("tanh", "sin", "cos", "sign", "cosine", "normalize"), Interval(-1.0, 1.0)),
+    **dict.fromkeys(("sign", "cosine", "normalize"), Interval(-1.0, 1.0)),
     "zeros": Interval(0.0, 0.0),
     "ones": Interval(1.0, 1.0),
 }
@@ -170,6 +170,10 @@ _UNARY: dict[str, Callable[[Interval], Interval]] = {
     "sqrt": lambda a: _power(_maximum(a, Interval(0.0, 0.0)), Interval(0.5, 0.5)),
     "relu": lambda a: _maximum(a, Interval(0.0, 0.0)),
     "rectifier": lambda a: a if a.low >= 0 else _ANY,
+    "gate": lambda a: Interval(0.0, a.high) if a.low >= 0 else _ANY,
+    "tanh": lambda a: Interval(math.tanh(a.low), math.tanh(a.high)),
+    "sin": lambda a: Interval(0.0 if a.low >= 0 and a.high < 3 else -1.0, 1.0),
+    "cos": lambda a: Interval(0.0 if _absolute(a).high < 1.5 else -1.0, 1.0),
     "cumsum": lambda a: Interval(a.low) if a.low >= 0 else _ANY,
     "sum": lambda a: Interval(a.low) if a.low >= 0 else _ANY,
 }

@@ -223,7 +223,8 @@ def _call_function(run: Interpreter, callee: Function, arguments: Arguments) -> 
 
 
 def _is_worth_entering(run: Interpreter, definition: Definition, arguments: Arguments) -> bool:
-    if run.is_tired or not triage.can_follow(definition, run.vocabulary):
+    is_cheap = len(run.active) == 1 and triage.is_short(definition)
+    if (run.is_tired and not is_cheap) or not triage.can_follow(definition, run.vocabulary):
         return False
     if run.is_building:
         return definition.name == "__init__" or run.vocabulary.suggests(

@@ -114,12 +114,10 @@ class _Analysis:
         if not (cls and names.extends(project, vocabulary, cls, "custom_functions")):
             trace = roots.run_root(project, vocabulary, root)
             alias_faults = find_alias_faults(trace)
-            yield from alias_faults
-            # If backward would raise, nobody differentiates this function.
-            if not any(
-                isinstance(each, BrokenSave) and each.is_bookkeeping for each in alias_faults
-            ):
-                yield from find_singularities(trace)
+            saves = [each for each in alias_faults if isinstance(each, BrokenSave)]
+            # If its bookkeeping would make backward raise, nobody differentiates this function.
+            is_unused = any(each.is_bookkeeping for each in saves)
+            yield from saves if is_unused else [*alias_faults, *find_singularities(trace)]
         elif root.definition.name == vocabulary.spelling["forward"]:
             yield from self._undeclared_writes(root, cls)
 

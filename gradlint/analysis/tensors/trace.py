@@ -110,14 +110,19 @@ class Trace:
     tests: dict[Term, Condition] = field(default_factory=dict)
 
     @cached_property
-    def live(self) -> set[Term]:
-        """The terms that a backward pass from the function's results reaches."""
-        live = {*self.returned, *self.escaped}
+    def live(self) -> dict[Term, Condition]:
+        """The terms that a backward pass from the results reaches, and on which paths."""
+        conditions = self.conditions
+        live = dict.fromkeys((*self.returned, *self.escaped), ALWAYS)
         for term in reversed(self.terms):
             if term.gradient is Gradient.NONE:
-                live.discard(term)
+                live.pop(term, None)
             elif term in live:
-                live.update(inputs_of(term))
+                guard = conditions.both(live[term], term.guard)
+                guard = live[term] = ALWAYS if conditions.is_intricate(guard) else guard
+                for source in inputs_of(term):
+                    paths = conditions.either(live.get(source, NEVER), guard)
+                    live[source] = ALWAYS if conditions.is_intricate(paths) else paths
         return live
 
     @cached_property

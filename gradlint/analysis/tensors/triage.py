@@ -47,8 +47,11 @@ def handles_tensors(function: Definition, vocabulary: Vocabulary) -> bool:
     code = code_of(function)
     if vocabulary.spelling["forward"] in function.name or _ARITHMETIC.search(code):
         return True
-    is_wrapper = len(code) <= _MAX_WRAPPER_CHARACTERS
-    return is_wrapper or any(map(vocabulary.knows_result, _CALLED.findall(code)))
+    return is_short(function) or any(map(vocabulary.knows_result, _CALLED.findall(code)))
+
+
+def is_short(function: Definition) -> bool:
+    return len(code_of(function)) <= _MAX_WRAPPER_CHARACTERS
 
 
 def is_differentiated(function: Definition, vocabulary: Vocabulary) -> bool:
