@@ -310,3 +310,23 @@ def test_annotations_and_type_tests_are_no_uses_of_a_class(tree):
         }
     )
     assert files.callers("act.py") == {"use.py": {"default", "factory", "table"}}
+
+
+def test_a_name_qualified_by_the_namespace_of_its_namesake_is_no_use(tree):
+    files = tree(
+        {
+            **BULK,
+            "a.h": "namespace op { struct copy { static void Map(float* p) {} }; }",
+            "b.h": "namespace op { namespace math { struct copy { void Map() {} }; } }",
+            "c.h": "namespace unary {\nMAKE_FUNCTOR(copy, a);\n}",
+            "user.cc": """
+                #include "a.h"
+                #include "b.h"
+                namespace op {
+                void ours() { Launch<op::copy>(p); }
+                void aliased() { Launch<ops::copy>(p); }
+                void theirs() { Launch<math::copy>(p); Launch<unary::copy>(p); }
+                }""",
+        }
+    )
+    assert files.callers("a.h")["user.cc"] == {"ours", "aliased"}

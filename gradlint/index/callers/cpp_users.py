@@ -33,7 +33,7 @@ class CppUsers:
         self._bindings = bindings
         self._reached = reached
         self._search = WordSearch()
-        self._visibility = Visibility(cpp, self._search)
+        self._visibility = Visibility(files, cpp, self._search)
         self._ancestors = cache(self._find_ancestors)
         self._is_functor = cache(self._has_few_methods)
         self._scanned: set[tuple[Source, Lead]] = set()
@@ -71,8 +71,9 @@ class CppUsers:
         offsets = list(occurrences(lead.word, code))
         if _is_variable(code, offsets) and lead.kind is not Kind.FUNCTOR:
             return
+        is_namesake = self._visibility.means_namesake
         for offset in offsets:
-            if _looks_like_use(code, offset, lead):
+            if _looks_like_use(code, offset, lead) and not is_namesake(code, offset, lead):
                 yield from self._user_at(self._files.context(source), offset, lead)
 
     def _user_at(self, outline: Outline, offset: int, lead: Lead) -> Iterator[Lead]:
@@ -181,9 +182,6 @@ class CppUsers:
                     not function.owner or function.owner in site.functions
                 ):
                     yield function
-
-    def _is_rare(self, name: str) -> bool:
-        return len(self._cpp.function_files(name)) <= FEW_DEFINERS
 
     def _has_few_methods(self, name: str, source: Source) -> bool:
         outline = self._files.context(source)

@@ -7,8 +7,9 @@ from functools import cache
 
 from gradlint.index.callers.leads import Kind, Lead, WordSearch, blanked
 from gradlint.index.cpp import CppIndex
+from gradlint.index.files import Files
 from gradlint.index.patterns import ANGLES, COMMENT_OR_STRING, PARENTHESES
-from gradlint.source import Source
+from gradlint.source import Language, Source
 
 # A name that more files define than this is generic.
 FEW_DEFINERS = 4
@@ -17,17 +18,20 @@ _PROTOTYPE = re.compile(
     rb"[\w>*&](?<!return)(?<!else)(?<!->)[\s*&]++(\w++)\s*+(?:%b)?%b[\w\s=]*+;"
     % (ANGLES, PARENTHESES)
 )
+_QUALIFIER = re.compile(rb"\b(\w++)::$")
 _BEFORE_CALL = (b"return", b"=", b"(", b",", b";", b"{", b"}", b"+", b"-", b")", b"?")
 _LOOKBACK = 80
 
 
 class Visibility:
-    def __init__(self, cpp: CppIndex, search: WordSearch) -> None:
+    def __init__(self, files: Files, cpp: CppIndex, search: WordSearch) -> None:
+        self._files = files
         self._cpp = cpp
         self._search = search
         self.code = cache(lambda source: blanked(COMMENT_OR_STRING, source.data))
         self._prototypes = cache(lambda source: set(_PROTOTYPE.findall(self.code(source))))
         self._declaring = cache(self._find_declaring)
+        self._is_foreign = cache(self._find_is_foreign)
         self._declares = cache(self._find_declaration)
 
     def allows(self, source: Source, lead: Lead) -> bool:
@@ -54,6 +58,24 @@ class Visibility:
         return self._repeats_prototype(source, lead) or (
             len(definers) <= FEW_DEFINERS and is_compound(lead.word)
         )
+
+    def means_namesake(self, code: bytes, offset: int, lead: Lead) -> bool:
+        """Whether a word is qualified by a foreign namespace that has such a name of its own."""
+        if lead.owner or is_compound(lead.word) or not code.endswith(b"::", 0, offset):
+            return False
+        qualifier = _QUALIFIER.search(code, max(offset - _LOOKBACK, 0), offset)
+        return qualifier is not None and self._is_foreign(qualifier[1], lead.word, lead.home)
+
+    def _find_is_foreign(self, namespace: bytes, word: str, home: Source) -> bool:
+        opens = re.compile(
+            rb"(?<!using )namespace\s++(?:\w++::)*%b\s*(?:\{|::[\w:]+\s*\{)" % namespace
+        )
+        if opens.search(home.data):
+            return False
+        by_macro = re.compile(rb"\n[A-Z][A-Z_0-9]*\(%b," % re.escape(word.encode()))
+        listing = self._files.containing(f"({word},".encode(), Language.CPP)
+        definers = self._cpp.defining_files(word) + [s for s in listing if by_macro.search(s.data)]
+        return any(opens.search(source.data) for source in definers)
 
     def _find_declaring(self, home: Source, word: str, kind: Kind) -> frozenset[Source]:
         """The headers of `home` with the prototype or the primary template of a name."""
