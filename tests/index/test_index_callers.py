@@ -1,4 +1,4 @@
-from gradlint.index.callers import python_users
+from gradlint.index.callers import cpp_users, python_users
 
 # Keeps the named files the smaller part of the project, as they are in a real one.
 BULK = {"bulk.cc": "// " + "text " * 400}
@@ -330,3 +330,19 @@ def test_a_name_qualified_by_the_namespace_of_its_namesake_is_no_use(tree):
         }
     )
     assert files.callers("a.h")["user.cc"] == {"ours", "aliased"}
+
+
+def test_a_class_that_all_code_names_is_followed_only_from_nearby(tree, monkeypatch):
+    monkeypatch.setattr(cpp_users, "HUB_FILES", 1)
+    monkeypatch.setattr(cpp_users, "HUB_STEPS", 1)
+    files = tree(
+        {
+            **BULK,
+            "far.h": "void CopyBytes() {}",
+            "core.h": '#include "far.h"\nstruct Array { Array() { CopyBytes(); } };',
+            "a.cc": '#include "core.h"\nvoid first() { Array a; }',
+            "b.cc": '#include "core.h"\nvoid second() { Array b; }',
+        }
+    )
+    assert files.callers("core.h") == {"a.cc": {"first"}, "b.cc": {"second"}}
+    assert files.callers("far.h") == {"core.h": {"Array::Array"}}

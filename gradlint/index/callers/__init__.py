@@ -1,6 +1,7 @@
 """The functions whose analysis can lead into given files: the call graph, walked backwards.
 
-The walk goes by identifier. It may find too much, which costs time, but should miss nothing.
+The walk goes by identifier. It may find too much, which costs time. It should miss nothing, but for
+the limits that keep it from spreading over a whole project.
 """
 
 from __future__ import annotations

@@ -19,6 +19,10 @@ from gradlint.index.reading import is_header
 from gradlint.outline import ClassDefinition, Definition, Outline
 from gradlint.source import Language, Source
 
+# A class or macro that this many files name, this far above the named files, is a core type or a
+# check. The analyses know those from a vocabulary, and to follow one would reach all the code.
+HUB_FILES = 150
+HUB_STEPS = 4
 # A functor or a kernel has few methods, and to name the class is to call them.
 _MAX_FUNCTOR_METHODS = 6
 _INERT_OPERATOR = re.compile(r"operator\s*(==|!=|<=?|>=?|<<|>>)|~.*")
@@ -36,6 +40,8 @@ class CppUsers:
         self._visibility = Visibility(files, cpp, self._search)
         self._ancestors = cache(self._find_ancestors)
         self._is_functor = cache(self._has_few_methods)
+        self._spread = cache(self._count_files)
+        self._steps = 0
         self._scanned: set[tuple[Source, Lead]] = set()
 
     def exports(self, sources: Collection[Source]) -> Iterator[Lead]:
@@ -55,12 +61,22 @@ class CppUsers:
             self._reach_registered(self._cpp.registration_sites.in_file(source))
 
     def follow(self, leads: Collection[Lead]) -> Iterator[Lead]:
+        self._steps += 1
+        if self._steps > HUB_STEPS:
+            leads = [lead for lead in leads if not self._is_hub(lead)]
         for source, namesakes in self._search.mentions(leads, self._others if leads else ()):
             for lead in namesakes:
                 scan = source, replace(lead, home=source)
                 if scan not in self._scanned and self._visibility.allows(source, lead):
                     self._scanned.add(scan)
                     yield from self._users(source, lead)
+
+    def _is_hub(self, lead: Lead) -> bool:
+        name = lead.word if lead.kind in (Kind.FUNCTOR, Kind.MACRO) else lead.owner
+        return bool(name) and self._spread(name.encode()) > HUB_FILES
+
+    def _count_files(self, word: bytes) -> int:
+        return sum(word in self._search.words(source) for source in self._others)
 
     @cached_property
     def _others(self) -> list[Source]:
