@@ -148,6 +148,8 @@ def _write(
             if isinstance(view, View):
                 machine.record(Fetch(*machine.stamp(span, guard), view.buffer, allocates=True))
         return
+    if memory.has_form(value, Form.POINTER):
+        memory.escape(machine, value, "a pointer stored in memory", span)
     mode = _MODES.get(node.operator if node else "", Mode.UPDATE)
     write = memory.Write(mode, memory.load(machine, value, span), span)
     memory.store(machine, destination, write)

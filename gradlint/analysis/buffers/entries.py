@@ -40,7 +40,8 @@ def run_entry(machine: Machine, entry: Entry) -> Value:
         constant = machine.vocabulary.constants.get(spelling, spelling.strip("'"))
         machine.runtime.request_values[kind] = terms.const(constant)
     pairs = [set(found.inplace_pairs or ()) for found in _registrations(machine, entry)]
-    machine.runtime.in_place_pairs = set().union(*pairs)
+    # Operators that share a function and differ in their pairs differ in their functors too.
+    machine.runtime.in_place_pairs = set.intersection(*pairs) if pairs else set()
     _bind_template(machine, function, _registrations(machine, entry))
     roles = _roles(function, entry.pattern)
     for position, parameter in enumerate(function.parameters):

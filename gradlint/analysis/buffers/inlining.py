@@ -140,7 +140,7 @@ def opaque_call(machine: Machine, name: str, arguments: Arguments) -> Value:
             if cell and cell.type and not cell.type.const and cell.type.name != "bool":
                 _forget(machine, cell, operands)
     irregular = IRREGULAR if traits_of(operands) & VARYING else 0
-    of_shape = arguments.receiver is not None and arguments.receiver.traits & SIZE
+    of_shape = "shape" in name.lower() or (arguments.receiver and arguments.receiver.traits & SIZE)
     return machine.terms.apply(
         name, *operands, add=irregular, drop=MEMORY | (0 if of_shape else SIZE)
     )

@@ -178,13 +178,13 @@ def _gap_kind(gradient: Gradient, store: Store, extents: dict[Store, Extent]) ->
         return Kind.SCATTER
     if extent is Extent.SLICE:
         return Kind.SLICE
-    if extent is Extent.RAGGED:
-        return Kind.CONDITIONAL_STORE
     if extent is None or store.launch is None or store.offset is None:
         return None
     beside = [other for other in extents if other.launch is store.launch]
     if any(other.is_zero for other in beside) and not all(other.is_zero for other in beside):
         return None  # the skipped elements have been thought of
+    if extent is Extent.RAGGED:
+        return Kind.CONDITIONAL_STORE
     together = logic.any_of(other.guard for other in beside)
     deciding = logic.support[gradient.paths.ordinary(together)]
     # A test of something that the index does not depend on picks the thread that stores.

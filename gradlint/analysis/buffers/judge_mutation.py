@@ -35,7 +35,7 @@ def judge_mutation(tensor: Gradient) -> None:
             for change in changes
             if _in_kernel(change) and not _in_inference(tensor, change) and _must_stay(tensor)
         ]
-    for change, _ in tensor.certain((event, tensor.anywhere([event])) for event in changes)[:1]:
+    for change in _first_certain(tensor, changes):
         in_kernel = _in_kernel(change)
         # The fix is a fresh buffer, which the last function before the kernel would allocate.
         launch = change.launch.span if isinstance(change, Store) and change.launch else None
@@ -50,6 +50,18 @@ def judge_mutation(tensor: Gradient) -> None:
             else Confidence.MEDIUM,
             is_minor=in_kernel or tensor.buffer.role is not Role.INCOMING,
         )
+
+
+def _first_certain(tensor: Gradient, changes: list[Store | Resize]) -> list[Store | Resize]:
+    """The first launch usually settles it, and the paths of a dozen together are too many."""
+    kernels = [change.launch if isinstance(change, Store) else None for change in changes]
+    first = [
+        change for change, kernel in zip(changes, kernels, strict=True) if kernel is kernels[0]
+    ]
+    for some in (first, changes):
+        if found := tensor.certain((event, tensor.anywhere([event])) for event in some):
+            return [found[0][0]]
+    return []
 
 
 def judge_sharing(gradient: Gradient) -> None:

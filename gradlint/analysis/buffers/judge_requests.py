@@ -17,6 +17,7 @@ from gradlint.analysis.buffers.faults import Kind
 from gradlint.analysis.buffers.gradient import Gradient
 from gradlint.analysis.buffers.judge_unwritten import exits_that_skip, report_exit
 from gradlint.analysis.buffers.logic import FALSE, TRUE, Formula
+from gradlint.analysis.buffers.required import is_required
 from gradlint.analysis.buffers.runtime import REQUEST_ROLES, Key
 from gradlint.analysis.buffers.values import Request, Role
 from gradlint.diagnostics import Confidence, Edit, Fix
@@ -31,6 +32,8 @@ def judge_requests(gradient: Gradient) -> Formula:
     if any(fault.kind is Kind.NULL_USE for fault in gradient.faults):
         return TRUE
     skipped = _judge_skips(gradient)
+    if _is_workspace(gradient):
+        return skipped
     if not any(fault.kind is Kind.WRONG_REQUEST for fault in gradient.faults):
         _judge_sum(gradient)
     _judge_unwanted(gradient)
@@ -47,9 +50,9 @@ def _judge_null(gradient: Gradient) -> None:
         deciding = sum({logic.support[use.null] for use, _ in uses[:1]})
         always = logic.for_all(paths.opaque & ~deciding, gradient.anywhere(use for use, _ in uses))
         uses = [(use, paths.not_empty(logic.both(where, always))) for use, where in uses]
-    uses = [(use, logic.for_all(paths.variables.undecided, where)) for use, where in uses]
-    for use, where in uses:
-        if gradient.possible(where, use.time):
+    for use, _ in uses:
+        where = logic.any_of(there for other, there in uses if other.span is use.span)
+        if gradient.possible(logic.for_all(paths.variables.undecided, where), use.time):
             _report_null(gradient, use)
             return
     for escape in gradient.of(Escape):
@@ -64,6 +67,9 @@ def _is_plain(use: NullUse) -> bool:
 
 
 def _report_null(gradient: Gradient, use: NullUse) -> None:
+    if is_required(gradient.machine, gradient.buffer):
+        return
+
     def is_backward(frame: Frame) -> bool:
         return gradient.machine.vocabulary.is_word("backward", frame.definition.qualified_name)
 
@@ -158,7 +164,7 @@ def _report_other_request(gradient: Gradient, stores: list[Store], skipped: Form
         exits_that_skip(gradient, skipped, paths.variables.request & ~gradient.own_request), None
     )
     confidence = Confidence.LOW if _only_when_split(gradient, skipped) else Confidence.HIGH
-    if gradient.of(Read) and not logic.support[store.guard] & gradient.own_request:
+    if _is_workspace(gradient):
         gradient.doubt("its use as scratch space", store.span)
     elif found is not None:
         report_exit(
@@ -174,6 +180,13 @@ def _report_other_request(gradient: Gradient, stores: list[Store], skipped: Form
             detail=name,
             confidence=confidence,
         )
+
+
+def _is_workspace(gradient: Gradient) -> bool:
+    """It is written whatever its own request is, and then read for another gradient."""
+    written, reads = gradient.anywhere(gradient.stores), gradient.of(Read)
+    is_for_others = gradient.logic.support[written] & gradient.paths.variables.request
+    return bool(reads and is_for_others) and not is_for_others & gradient.own_request
 
 
 def _only_when_split(gradient: Gradient, paths: Formula) -> bool:

@@ -28,6 +28,7 @@ from gradlint.analysis.buffers.terms import number
 from gradlint.analysis.buffers.values import (
     DATA,
     SIZE,
+    VARYING,
     Apply,
     Const,
     Counter,
@@ -64,11 +65,8 @@ def judge_unwritten(gradient: Gradient, explained: Formula) -> None:
 
 def _is_read_raw(gradient: Gradient) -> bool:
     """A read before any write suggests shared memory, or a write that was not understood."""
-    reads = gradient.of(Read)
     if gradient.buffer.role is not Role.OUTPUT:
         return False
-    if gradient.contract.allocates_outputs and not gradient.touched:
-        return any(read.launch and read.launch.is_kernel for read in reads)
     logic, raw = gradient.logic, gradient.garbage
     for event in gradient.events:
         if isinstance(event, Read) and logic.both(raw, event.guard):
@@ -244,6 +242,9 @@ def _forgotten(gradient: Gradient, unwritten: Formula) -> bool:
     logic, paths, buffer = gradient.logic, gradient.paths, gradient.buffer
     if buffer.role is not Role.OUTPUT or gradient.machine.vocabulary.contract.allocates_outputs:
         return False
+    causes = (logic.support[abort.cause] for abort in paths.aborts)
+    if any(cause & gradient.own_request and cause & paths.opaque for cause in causes):
+        return False  # a check may rule out the request in that branch
     regardless = paths.variables.request
     written = logic.for_some(regardless, gradient.touched)
     for store in gradient.machine.events:
@@ -305,6 +306,29 @@ def _has_other_dimensions(gradient: Gradient, size: Value) -> bool:
     return bool(is_one_dimension and others) and size not in sizes
 
 
+def _is_summed_over(gradient: Gradient, size: Value) -> bool:
+    """Whether a loop over this dimension feeds a store without moving it."""
+    if not isinstance(size, Apply) or not size.traits & SIZE or len(size.operands) != 2:
+        return False
+    for store in gradient.stores:
+        if store.value is None or store.offset is None:
+            continue
+        moving = set(parts(store.offset))
+        for part in parts(store.value, VARYING):
+            bound = part.bound if isinstance(part, Counter) and part not in moving else None
+            if bound is not None and bound not in moving and _is_same_size(bound, size):
+                return True
+    return False
+
+
+def _is_same_size(bound: Value, size: Apply) -> bool:
+    """The rank is unknown, so the last dimension may be any but the first."""
+    if not isinstance(bound, Apply) or len(bound.operands) != 2 or not bound.traits & SIZE:
+        return False
+    is_last = number(size.operands[1]) == -1 and bool(number(bound.operands[1]))
+    return bound is size or (is_last and _measured(bound) is _measured(size))
+
+
 def _outlasts(gradient: Gradient, size: Value, spelling: str) -> bool:
     """Whether there is evidence that the gradient has elements when this size is zero."""
     machine, tensor = gradient.machine, _measured(size)
@@ -312,7 +336,7 @@ def _outlasts(gradient: Gradient, size: Value, spelling: str) -> bool:
     if gradient.buffer.role is Role.ALLOCATED and not gradient.of(Resize):
         if any(size in parts(dimension) for dimension in dimensions(gradient.buffer)):
             return False
-        if _has_other_dimensions(gradient, size):
+        if _has_other_dimensions(gradient, size) or _is_summed_over(gradient, size):
             return True
     if words.is_word("parameter", gradient.buffer.name):
         return not words.is_word("parameter", name)

@@ -39,7 +39,7 @@ def counter(machine: Machine, start: Value, bound: Value | None, *, upwards: boo
         traits |= IRREGULAR
     if upwards and start is not machine.terms.zero and not start.traits & VARYING:
         traits |= IRREGULAR
-    if bound is not None and bound.traits & DATA:
+    if bound is not None and bound.traits & DATA and bound.traits & VARYING:
         machine.terms.note_bound(bound)
         traits |= RAGGED
     return Counter(traits if upwards else traits & ~IRREGULAR, start, bound)

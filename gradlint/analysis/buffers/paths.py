@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from itertools import filterfalse
 
-from gradlint.analysis.buffers.events import Abort
+from gradlint.analysis.buffers.events import Abort, Access
 from gradlint.analysis.buffers.logic import FALSE, TRUE, Formula
 from gradlint.analysis.buffers.machine import Machine
 from gradlint.analysis.buffers.values import (
@@ -75,7 +75,12 @@ class Paths:
         requests = self.machine.runtime.requests
         if not requests or any(key is None for _, key in requests):
             return FALSE
-        return self.logic.negate(self.logic.any_of(request.wanted for request in requests.values()))
+        # An output that the code never touches stands for an input that has no gradient.
+        touched = {event.buffer for event in self.machine.events if isinstance(event, Access)}
+        outputs = self.machine.runtime.buffers.values()
+        idle = [b.request for b in outputs if isinstance(b.key, str) and b not in touched]
+        wanted = [request.wanted for request in requests.values() if request not in idle]
+        return self.logic.negate(self.logic.any_of(wanted)) if wanted else FALSE
 
     def _is_aside(self, tested: Value) -> bool:
         """A test whose true side is outside the contract: an output that shares its input."""

@@ -80,7 +80,10 @@ def _is_sized_by_incoming(call: PrimitiveCall) -> bool:
         for size in sizes
         if size.head.startswith(".") and len(size.operands) == 1
     ]
-    return len(counted) == 1 and words.is_word("incoming", counted[0])
+    own = {
+        buffer.name for buffer in call.machine.runtime.buffers.values() if buffer.is_written_here
+    }
+    return len(counted) == 1 and counted[0] not in own and words.is_word("incoming", counted[0])
 
 
 def _scatters(call: PrimitiveCall) -> bool:

@@ -31,6 +31,7 @@ from gradlint.analysis.buffers.values import (
     LANES,
     MEMORY,
     READS_BUFFER,
+    REQUEST,
     SIZE,
     VARYING,
     Address,
@@ -228,6 +229,8 @@ def _fetch(call: PrimitiveCall) -> Value:
     if not any(words.is_word("gradient_name", text) for text in (name, *marks)):
         return _measure(call)
     label = f"{name}@GRAD" if marks else name
+    if call.primitive.form and call.primitive.operator:
+        return Family(REQUEST, call.primitive.operator, "names", label, call.span)
     if call.primitive.form:
         return Family(HOLDS_BUFFER, label, "gradients", label, call.span)
     buffer = machine.runtime.output("", name, label, call.span)

@@ -95,6 +95,9 @@ class Runtime:
     def member(self, family: Family, key: Key) -> Value:
         if family.role == "shared" and all(key != shared for shared, _ in self.in_place_pairs):
             return self._terms.apply("[]", self._terms.named(family.name), self._terms.const(key))
+        if family.role == "names":  # the family is named after the placeholder
+            wanted, named = self.request(family.group, key).wanted, self._terms.named
+            return self._terms.select(wanted, named("kNamed"), named(family.name))
         if family.role in _READ_ONLY_ROLES:
             return self.read_only(family.role, key, _subscripted(family, key), family.span)
         if family.role not in REQUEST_ROLES:

@@ -94,6 +94,9 @@ class Contract:
     # An output holds garbage only once the code has allocated it or asked for its memory.
     allocates_outputs: bool = True
     may_refuse_gradient: bool = False
+    # How shape inference is found, and how it insists on the output that stands for OUTPUT.
+    inference_suffix: str = ""
+    insists: str = ""
     null_write_harms: bool = False
     zeroing_help: str = "zero it"
     adding_help: str = "add to it when that is requested"
