@@ -1,6 +1,6 @@
 """MXNet: requests, mshadow, kernels, registrations, and legacy and Python operators."""
 
-from snippets import FINE, SILENT, UNCHECKED, UNKNOWN, Frame, known_gap, table
+from snippets import FINE, SILENT, UNCHECKED, UNKNOWN, Frame, table
 
 SIGNATURE = """(const nnvm::NodeAttrs& attrs, const OpContext& ctx,
     const std::vector<TBlob>& inputs, const std::vector<OpReqType>& req,

@@ -2,7 +2,7 @@
 
 import pytest
 from marks import ROOT, copy_as_project
-from snippets import FINE, UNKNOWN, known_gap, table
+from snippets import FINE, UNKNOWN, table
 
 import gradlint
 

@@ -47,7 +47,7 @@ def _judge_null(gradient: Gradient) -> None:
         return
     if not any(logic.support[use.null] & paths.variables.request for use, _ in uses):
         # Another condition may say the same as the one that made it null.
-        deciding = sum({logic.support[use.null] for use, _ in uses[:1]})
+        deciding = logic.support[uses[0][0].null] if uses else 0
         always = logic.for_all(paths.opaque & ~deciding, gradient.anywhere(use for use, _ in uses))
         uses = [(use, paths.not_empty(logic.both(where, always))) for use, where in uses]
     for use, _ in uses:

@@ -213,7 +213,9 @@ def item(machine: Machine, items: Items, index: Value) -> Value:
         machine.runtime.has_computed_index = True
     *others, result = items.items
     for other in others:
-        result = terms.select(terms.variable("undecided"), other, result)
+        result = terms.select(
+            terms.undecided(terms.apply("is", items, index, other)), other, result
+        )
     return result
 
 

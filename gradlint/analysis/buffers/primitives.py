@@ -48,6 +48,7 @@ from gradlint.analysis.buffers.values import (
     Value,
     View,
     dimensions,
+    is_null,
     parts,
 )
 
@@ -157,7 +158,7 @@ def _read(call: PrimitiveCall) -> Value:
     operands = [memory.load(machine, value, call.span) for value in values]
     for value in values:
         # The result may be a view after all. That matters only if the buffer is used later.
-        for view in parts(value, HOLDS_BUFFER):
+        for view in machine.reachable(value):
             if isinstance(view, View) and view.buffer.is_written_here and view.form in _ALIASABLE:
                 memory.escape(machine, view, f"call to {call.name.lstrip('.')}", call.span)
     head = call.primitive.operator or call.name
@@ -165,7 +166,7 @@ def _read(call: PrimitiveCall) -> Value:
     result = machine.terms.apply(head, *operands, add=irregular, drop=SIZE | MEMORY)
     for destination in call.all_at(("out",)):
         memory.store(machine, destination, memory.Write(Mode.OVERWRITE, None, call.span))
-        return destination
+        return machine.terms.each(destination, lambda given: result if is_null(given) else given)
     return result
 
 

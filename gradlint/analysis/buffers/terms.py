@@ -196,6 +196,12 @@ class Terms:
             self._atoms[value] = self._test_of(value, *kinds)
         return self._atoms[value]
 
+    def undecided(self, question: Value) -> Formula:
+        """A test that cannot be decided, and that has the same answer each time it is put."""
+        if question not in self._atoms:
+            self._atoms[question] = self.variable("undecided")
+        return self._atoms[question]
+
     def where(self, value: Value, test: Callable[[Value], Formula]) -> Formula:
         logic = self.logic
         unknowns = [v for _, v in options(value) if isinstance(v, Apply | Symbol | Shape)]
@@ -299,6 +305,8 @@ class Terms:
             return self._range_test(test, left, right, inside=high != 0)
         if _is_index(right) and not _is_index(left):
             return self._range_test(test, right, left, inside=False)
+        if left.traits & right.traits & DATA:
+            self.note_bound(test)
         is_valid_index = left.traits & DATA and right.traits & (SIZE | DATA | VARYING) == SIZE
         return self._atom(
             test, *(("in_range",) if is_valid_index and left.traits & VARYING else ())

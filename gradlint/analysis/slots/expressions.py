@@ -170,6 +170,9 @@ class Expressions(Sequences, ABC):
             if self.is_cpp:
                 left, right = self.boolean(holds), self.boolean(self.truth(right))
             return self.select(goes_on, right, left)
+        is_true = isinstance(node.right, ir.Constant) and node.right.value is True
+        if is_true and node.operator in ("is", "=="):
+            return self.boolean(self.truth(left))
         right = self.evaluate(node.right)
         if node.operator in _COMPARISONS:
             return self.boolean(self.compare(node.operator, left, right))
