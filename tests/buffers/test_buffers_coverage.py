@@ -4,7 +4,8 @@ import pytest
 from snippets import FINE, UNKNOWN, Frame, check, known_gap, table, verdicts, write
 
 import gradlint
-from gradlint.analysis.buffers import logic, machine
+from gradlint.analysis.buffers.interpreter import machine
+from gradlint.analysis.buffers.model import terms
 
 BACKWARD = Frame(
     "op.cpp",
@@ -76,7 +77,7 @@ def test_calls_that_go_too_deep_are_unknown(tmp_path):
     assert (verdict.status, "budget" in verdict.cause) == ("unknown", True)
 
 
-@pytest.mark.parametrize(("module", "limit"), [(machine, "MAX_STEPS"), (logic, "MAX_NODES")])
+@pytest.mark.parametrize(("module", "limit"), [(machine, "MAX_STEPS"), (terms, "MAX_NODES")])
 def test_function_over_its_budget_is_unknown(module, limit, tmp_path, monkeypatch):
     monkeypatch.setattr(module, limit, 10)
     branches = "".join(f"if (n % {divisor}) dx.zero_();" for divisor in range(2, 20))

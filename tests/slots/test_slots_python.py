@@ -327,7 +327,7 @@ def test_a_gap_in_the_middle_gets_no_fix():
 
 
 def test_an_exhausted_budget_is_unknown(tmp_path, monkeypatch):
-    monkeypatch.setattr(logic, "_STEP_LIMIT", 1)
+    monkeypatch.setattr(logic, "_MAX_NODES", 2)
     (tmp_path / "op.py").write_text(FAULTS["wrong guard"][0])
     report = gradlint.check_paths(tmp_path / "op.py", select=RULES)
     assert report.findings == []

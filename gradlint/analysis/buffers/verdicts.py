@@ -5,21 +5,19 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from gradlint.analysis.buffers.entries import count_outputs, run_entry
-from gradlint.analysis.buffers.events import Access, Escape, Fetch, Store
 from gradlint.analysis.buffers.faults import Faults, Kind
-from gradlint.analysis.buffers.flow import find_uses
-from gradlint.analysis.buffers.gradient import Gradient
-from gradlint.analysis.buffers.interpreter import Interpreter
-from gradlint.analysis.buffers.judge_contents import judge_contents
-from gradlint.analysis.buffers.judge_mutation import judge_mutation, judge_sharing
-from gradlint.analysis.buffers.judge_requests import judge_requests
-from gradlint.analysis.buffers.judge_unwritten import judge_unwritten
-from gradlint.analysis.buffers.logic import BudgetError
-from gradlint.analysis.buffers.machine import Machine
-from gradlint.analysis.buffers.paths import Paths
-from gradlint.analysis.buffers.recognition import Entry
-from gradlint.analysis.buffers.values import (
+from gradlint.analysis.buffers.interpreter.dispatch import Interpreter
+from gradlint.analysis.buffers.interpreter.entries import count_outputs, run_entry
+from gradlint.analysis.buffers.interpreter.machine import Machine
+from gradlint.analysis.buffers.judges.contents import judge_contents
+from gradlint.analysis.buffers.judges.flow import find_uses
+from gradlint.analysis.buffers.judges.gradient import Gradient
+from gradlint.analysis.buffers.judges.mutation import judge_mutation, judge_sharing
+from gradlint.analysis.buffers.judges.paths import Paths
+from gradlint.analysis.buffers.judges.requests import judge_requests
+from gradlint.analysis.buffers.judges.unwritten import judge_unwritten
+from gradlint.analysis.buffers.model.events import Access, Escape, Fetch, Store
+from gradlint.analysis.buffers.model.values import (
     HOLDS_BUFFER,
     Buffer,
     Choice,
@@ -30,7 +28,9 @@ from gradlint.analysis.buffers.values import (
     is_null,
     parts,
 )
+from gradlint.analysis.buffers.recognition import Entry
 from gradlint.analysis.buffers.vocabulary import vocabulary_of
+from gradlint.analysis.logic import BudgetError
 from gradlint.analysis.subject import Subject
 from gradlint.diagnostics import Coverage, Status, Verdict
 from gradlint.outline import UnreadableError

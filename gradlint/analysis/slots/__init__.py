@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from gradlint.analysis.logic import BudgetError
 from gradlint.analysis.slots import captures
 from gradlint.analysis.slots.arity import arity_faults
 from gradlint.analysis.slots.capture_runs import CapturePair
-from gradlint.analysis.slots.logic import BudgetError
 from gradlint.analysis.slots.pairs import find_pairs, sibling
 from gradlint.analysis.slots.requests import request_faults
 from gradlint.analysis.slots.runs import Run

@@ -1,119 +1,66 @@
-"""Conditions as reduced binary decision diagrams: equal conditions are the same number."""
+"""Conditions on the requests, and on other tests of which nothing is known."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
-from functools import cache, reduce
 
-Guard = int
-NEVER: Guard = 0
-ALWAYS: Guard = 1
+from gradlint.analysis import logic
 
-_STEP_LIMIT = 200_000
-# Requests are numbered from 0 and are tested first; all other conditions come after them.
+Guard = logic.Formula
+NEVER, ALWAYS = logic.FALSE, logic.TRUE
+
 REQUEST_LIMIT = 256
-_LEAF = 1 << 30
-
-
-class BudgetError(Exception):
-    """A function has more combinations of conditions than are worth following."""
+_MAX_NODES = 100_000
 
 
 class Logic:
     def __init__(self) -> None:
-        self._nodes = [(_LEAF, NEVER, NEVER), (_LEAF, ALWAYS, ALWAYS)]
-        self._numbers: dict[tuple[int, Guard, Guard], Guard] = {}
-        self._choices: dict[tuple[Guard, Guard, Guard], Guard] = {}
-        self._atoms: dict[Hashable, int] = {}
+        self._formulas = logic.Logic(_MAX_NODES)
+        self._atoms: dict[Hashable, Guard] = {}
+        self._slots: dict[int, int] = {}  # the variable of each request
 
     def request(self, slot: int) -> Guard:
         """The input at this position needs a gradient."""
-        return self._node(slot, NEVER, ALWAYS)
+        if slot not in self._slots:
+            self._slots[slot] = self._formulas.support[self._formulas.variable()]
+        return self._formulas.literal(self._slots[slot])
 
     def atom(self, key: Hashable) -> Guard:
         """A condition of which nothing is known, except that it is the same for the same key."""
-        variable = self._atoms.setdefault(key, REQUEST_LIMIT + len(self._atoms))
-        return self._node(variable, NEVER, ALWAYS)
+        if key not in self._atoms:
+            self._atoms[key] = self._formulas.variable()
+        return self._atoms[key]
 
     def both(self, *guards: Guard) -> Guard:
-        return reduce(lambda left, right: self._choose(left, right, NEVER), guards, ALWAYS)
+        return self._formulas.all_of(*guards)
 
     def either(self, guards: Iterable[Guard]) -> Guard:
-        return reduce(lambda left, right: self._choose(left, ALWAYS, right), guards, NEVER)
+        return self._formulas.any_of(guards)
 
     def negate(self, guard: Guard) -> Guard:
-        return self._choose(guard, NEVER, ALWAYS)
+        return self._formulas.negate(guard)
 
     def without(self, guard: Guard, excluded: Guard) -> Guard:
-        return self._choose(excluded, NEVER, guard)
+        return self._formulas.without(guard, excluded)
 
     def implies(self, premise: Guard, conclusion: Guard) -> bool:
         return self.without(premise, conclusion) == NEVER
 
     def for_some_requests(self, guard: Guard) -> Guard:
         """The other conditions under which some choice of requests makes this hold."""
-        return self.either(sorted(self._below_requests(guard)[1]))
+        return self._formulas.for_some(sum(self._slots.values()), guard)
 
     def requests_allowing(self, guard: Guard) -> Guard:
         """The requests under which some choice of the other conditions makes this hold."""
-
-        @cache
-        def project(node: Guard) -> Guard:
-            variable, low, high = self._nodes[node]
-            if variable >= REQUEST_LIMIT:
-                return NEVER if node == NEVER else ALWAYS
-            return self._node(variable, project(low), project(high))
-
-        return project(guard)
+        return self._formulas.for_some(~sum(self._slots.values()), guard)
 
     def requests_in(self, guard: Guard) -> set[int]:
         """The requests on which a condition depends."""
-        return self._below_requests(guard)[0]
+        return {slot for slot, bit in self._slots.items() if bit & self._formulas.support[guard]}
 
     def given(self, guard: Guard, requested: Mapping[int, bool]) -> Guard:
         """What is left of a condition once every request is known; absent ones are not made."""
-        while (node := self._nodes[guard])[0] < REQUEST_LIMIT:
-            guard = node[2] if requested.get(node[0]) else node[1]
-        return guard
-
-    def _below_requests(self, guard: Guard) -> tuple[set[int], set[Guard]]:
-        requests, rests, seen, pending = set(), set(), set(), [guard]
-        while pending:
-            if (node := pending.pop()) not in seen:
-                seen.add(node)
-                variable, low, high = self._nodes[node]
-                if variable < REQUEST_LIMIT:
-                    requests.add(variable)
-                    pending += (low, high)
-                else:
-                    rests.add(node)
-        return requests, rests
-
-    def _node(self, variable: int, low: Guard, high: Guard) -> Guard:
-        if low == high:
-            return low
-        key = (variable, low, high)
-        if key not in self._numbers:
-            self._numbers[key] = len(self._nodes)
-            self._nodes.append(key)
-        return self._numbers[key]
-
-    def _choose(self, test: Guard, then: Guard, otherwise: Guard) -> Guard:
-        if test == ALWAYS or then == otherwise:
-            return then
-        if test == NEVER:
-            return otherwise
-        if then == ALWAYS and otherwise == NEVER:
-            return test
-        key = (test, then, otherwise)
-        if key not in self._choices:
-            if len(self._choices) > _STEP_LIMIT:
-                raise BudgetError
-            top = min(self._nodes[guard][0] for guard in key)
-            sides = [
-                node[1:] if (node := self._nodes[guard])[0] == top else (guard, guard)
-                for guard in key
-            ]
-            low, high = (self._choose(*side) for side in zip(*sides, strict=True))
-            self._choices[key] = self._node(top, low, high)
-        return self._choices[key]
+        for slot in self.requests_in(guard):
+            request = self.request(slot)
+            guard = self.both(guard, request if requested.get(slot) else self.negate(request))
+        return self.for_some_requests(guard)

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gradlint import ir
-from gradlint.analysis.slots.logic import ALWAYS, NEVER, REQUEST_LIMIT, BudgetError, Guard
+from gradlint.analysis.logic import BudgetError
+from gradlint.analysis.slots.logic import ALWAYS, NEVER, REQUEST_LIMIT, Guard
 from gradlint.analysis.slots.machine import Machine
 from gradlint.analysis.slots.naming import input_named_by
 from gradlint.analysis.slots.pairs import Pair, positional

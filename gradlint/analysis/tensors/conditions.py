@@ -1,31 +1,26 @@
-"""Branch conditions as binary decision diagrams, so that both sides of a branch share one state."""
+"""Branch conditions, so that both sides of a branch share one state."""
 
 from __future__ import annotations
 
+import sys
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
-from typing import NewType
+from collections.abc import Hashable
 
-Condition = NewType("Condition", int)
-NEVER = Condition(0)
-ALWAYS = Condition(1)
+from gradlint.analysis.logic import FALSE, TRUE, Formula, Logic
+
+Condition = Formula
+NEVER, ALWAYS = FALSE, TRUE
 _MAX_TEST_SIZE = 24
 
 
-class Conditions:
-    """Equal conditions are the same number. The newest atom is at the top of a diagram, so
-    narrowing a path by one more test takes constant time."""
-
+class Conditions(Logic):
     def __init__(self) -> None:
-        self._nodes = [(0, NEVER, NEVER), (0, ALWAYS, ALWAYS)]  # atom, if false, if true
-        self._numbers: dict[tuple[int, Condition, Condition], Condition] = {}
+        super().__init__(max_nodes=sys.maxsize)  # the interpreter counts them in its own budget
         self._atoms: dict[Hashable, Condition] = {}
         self._cases: dict[Hashable, dict[Hashable, Condition]] = defaultdict(dict)
         self._matched: dict[Hashable, Condition] = {}
-        self._conjunctions: dict[tuple[Condition, Condition], Condition] = {}
         self._sizes = [0, 0]
         self._meetings: dict[tuple[Condition, Condition], bool] = {}
-        self._negations = {NEVER: ALWAYS, ALWAYS: NEVER}
 
     def __len__(self) -> int:
         """The work done so far."""
@@ -34,7 +29,7 @@ class Conditions:
     def atom(self, key: Hashable) -> Condition:
         """A test of unknown outcome. The same key gives the same test."""
         if key not in self._atoms:
-            self._atoms[key] = self._node(len(self._atoms) + 1, NEVER, ALWAYS)
+            self._atoms[key] = self.variable()
         return self._atoms[key]
 
     def equals(self, subject: Hashable, constant: Hashable) -> Condition:
@@ -45,43 +40,6 @@ class Conditions:
             cases[constant] = self.without(self.atom((subject, "==", constant)), earlier)
             self._matched[subject] = self.either(earlier, cases[constant])
         return cases[constant]
-
-    def negate(self, condition: Condition) -> Condition:
-        if condition not in self._negations:
-            atom, low, high = self._nodes[condition]
-            negation = self._node(atom, self.negate(low), self.negate(high))
-            self._negations[condition], self._negations[negation] = negation, condition
-        return self._negations[condition]
-
-    def both(self, first: Condition, second: Condition) -> Condition:
-        if first > second:
-            first, second = second, first
-        if first == NEVER:
-            return NEVER
-        if first in (ALWAYS, second):
-            return second
-        result = self._conjunctions.get((first, second))
-        if result is None:
-            atom = max(self._nodes[first][0], self._nodes[second][0])
-            (low, high), (other_low, other_high) = (
-                self._split(first, atom),
-                self._split(second, atom),
-            )
-            result = self._node(atom, self.both(low, other_low), self.both(high, other_high))
-            self._conjunctions[first, second] = result
-        return result
-
-    def either(self, first: Condition, second: Condition) -> Condition:
-        return self.negate(self.both(self.negate(first), self.negate(second)))
-
-    def without(self, condition: Condition, excluded: Condition) -> Condition:
-        return self.both(condition, self.negate(excluded))
-
-    def any_of(self, conditions: Iterable[Condition]) -> Condition:
-        result = NEVER
-        for condition in conditions:
-            result = self.either(result, condition)
-        return result
 
     def possible(self, *conditions: Condition) -> bool:
         first, *rest = conditions
@@ -110,12 +68,8 @@ class Conditions:
         top, low, high = self._nodes[condition]
         return (low, high) if top == atom else (condition, condition)
 
-    def _node(self, atom: int, low: Condition, high: Condition) -> Condition:
-        if low == high:
-            return low
-        node = (atom, low, high)
-        if node not in self._numbers:
-            self._numbers[node] = Condition(len(self._nodes))
-            self._nodes.append(node)
+    def _node(self, bit: int, low: Condition, high: Condition) -> Condition:
+        node = super()._node(bit, low, high)
+        if node == len(self._sizes):
             self._sizes.append(min(1 + self._sizes[low] + self._sizes[high], _MAX_TEST_SIZE + 1))
-        return self._numbers[node]
+        return node

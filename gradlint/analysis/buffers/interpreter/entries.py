@@ -1,0 +1,190 @@
+"""Runs a backward function with the arguments that the runtime gives it."""
+
+from __future__ import annotations
+
+import re
+
+from gradlint import ir
+from gradlint.analysis.buffers.interpreter import names
+from gradlint.analysis.buffers.interpreter.inlining import follow
+from gradlint.analysis.buffers.interpreter.machine import Arguments, Machine
+from gradlint.analysis.buffers.interpreter.syntax import spelled
+from gradlint.analysis.buffers.model.runtime import PARAMETERS, REQUEST_ROLES
+from gradlint.analysis.buffers.model.terms import number
+from gradlint.analysis.buffers.model.values import (
+    HOLDS_BUFFER,
+    REQUEST,
+    Apply,
+    Closure,
+    Const,
+    Context,
+    Family,
+    Items,
+    Scope,
+    Symbol,
+    Value,
+    options,
+)
+from gradlint.analysis.buffers.recognition import Entry
+from gradlint.analysis.buffers.vocabulary import EntryPattern
+from gradlint.index.registrations import Registration
+from gradlint.outline import Definition, UnreadableError
+from gradlint.source import Span
+
+
+def run_entry(machine: Machine, entry: Entry) -> Value:
+    """Interpret a backward function, and give its result."""
+    definition, terms = entry.definition, machine.terms
+    function = definition.lower()
+    for kind, spelling in machine.vocabulary.contract.requests.items():
+        constant = machine.vocabulary.constants.get(spelling, spelling.strip("'"))
+        machine.runtime.request_values[kind] = terms.const(constant)
+    pairs = [set(found.inplace_pairs or ()) for found in _registrations(machine, entry)]
+    # Operators that share a function and differ in their pairs differ in their functors too.
+    machine.runtime.in_place_pairs = set.intersection(*pairs) if pairs else set()
+    _bind_template(machine, function, _registrations(machine, entry))
+    roles = _roles(function, entry.pattern)
+    for position, parameter in enumerate(function.parameters):
+        value = _argument(machine, parameter, roles.get(position, ""), position)
+        machine.declare(parameter.name, value, None if machine.in_python else parameter.type)
+    owner = _owner(machine, function, definition)
+    for member in entry.pattern.members if owner else ():
+        group = PARAMETERS if member.role in ("gradients", *REQUEST_ROLES) else ""
+        family = _family(machine, member.match, member.role, group, definition.span)
+        machine.field(owner or family, member.match).value = family
+    if device := _device(machine, definition, function):
+        machine.rule_out(machine.logic.negate(machine.on_device(device)))
+    machine.run(function.body)
+    return terms.choice(machine.frame.returns)
+
+
+def _bind_template(machine: Machine, function: ir.Function, found: list[Registration]) -> None:
+    """A flag among the template parameters is known if all registrations agree on it."""
+    for position, parameter in enumerate(function.template_parameters if found else ()):
+        default = machine.evaluate(parameter.default) if parameter.default else None
+        given = [registration.function.type_arguments[position:][:1] for registration in found]
+        values = {
+            names.type_value(machine, written[0]) if written else default for written in given
+        }
+        if len(values) == 1 and isinstance(value := values.pop(), Const):
+            machine.declare(parameter.name, value)
+
+
+def _owner(machine: Machine, function: ir.Function, definition: Definition) -> Value | None:
+    """The object whose members the function reads: `this`, or Python's first parameter."""
+    if machine.in_python:
+        first = machine.scope.find(function.parameters[0].name) if function.parameters else None
+        return first.value if first else None
+    if definition.owner:
+        machine.frame.this = Symbol(0, "this")
+        machine.types[machine.frame.this] = machine.terms.named(definition.owner)
+    return machine.frame.this
+
+
+def _device(machine: Machine, definition: Definition, function: ir.Function) -> str | None:
+    types = [*definition.specialisation, *(parameter.type for parameter in function.parameters[:1])]
+    path, device_of = definition.source.path, machine.vocabulary.device_of
+    return device_of(" ".join(map(spelled, types))) or device_of(f"{path.parent.name}/{path.name}")
+
+
+def _roles(function: ir.Function, pattern: EntryPattern) -> dict[int, str]:
+    """Each role goes to the first parameter that matches, after those of the roles before it."""
+    roles: dict[int, str] = {}
+    for wanted in pattern.parameters:
+        for position in range(max(roles, default=-1) + 1, len(function.parameters)):
+            parameter = function.parameters[position]
+            if re.search(wanted.match, f"{spelled(parameter.type)} {parameter.name}"):
+                roles[position] = wanted.role
+                if not wanted.repeats:
+                    break
+            elif wanted.trailing and parameter.default is None:
+                roles.clear()
+    return roles
+
+
+def _argument(machine: Machine, parameter: ir.Parameter, role: str, position: int) -> Value:
+    runtime, name, span = machine.runtime, parameter.name, parameter.span
+    is_list = parameter.kind == "variadic" or bool(
+        parameter.type and machine.vocabulary.is_word("list_type", parameter.type.name)
+    )
+    if role == "context":
+        return Context(HOLDS_BUFFER)
+    if role == "gradient" and not is_list:
+        return runtime.handle(runtime.output("", name or f"output {position}", name, span))
+    if role in ("incoming", "input") and not is_list:
+        return runtime.read_only(role, position, name, span)
+    if role == "shared" and runtime.in_place_pairs:
+        return _family(machine, name, role, "", span)
+    if role in REQUEST_ROLES and parameter.type and not is_list:
+        return runtime.member(_family(machine, name, role, "", span), 0)
+    if role in ("gradient", "gradients", "incoming", "input", *REQUEST_ROLES):
+        group = name if role == "gradient" else ""
+        return _family(machine, name, "gradients" if role == "gradient" else role, group, span)
+    return names.fresh(machine, name, parameter.type)
+
+
+def _family(machine: Machine, name: str, role: str, group: str, span: Span) -> Family:
+    family = Family(REQUEST if role in REQUEST_ROLES else HOLDS_BUFFER, name, role, group, span)
+    machine.runtime.families.append(family)
+    return family
+
+
+def _registrations(machine: Machine, entry: Entry) -> list[Registration]:
+    cpp = machine.project.cpp
+    if not entry.pattern.registered or entry.definition.name not in cpp.backward_names:
+        return []
+    return [found for found in cpp.registrations(entry.definition) if found.is_backward]
+
+
+def count_outputs(machine: Machine, entry: Entry) -> int:
+    """How many outputs there are at least, by the operator's registration or its list of inputs."""
+    definition, pattern = entry.definition, entry.pattern
+    counts = []
+    if found := _registrations(machine, entry):
+        counts = [r.output_count or _least(machine, r.outputs, definition) for r in found[:8]]
+    elif pattern.count_from:
+        functions = machine.project.outline(definition.source).functions
+        listings = [f for f in functions if f.name == pattern.count_from]
+        if len({f.owner for f in functions if f.name == definition.name}) > 1:
+            listings = [f for f in listings if _stem(f.owner) == _stem(definition.owner)]
+        elif not listings:
+            return pattern.default_count
+        counts = [_least_of(machine, listings[0])] if len(listings) == 1 else []
+    return min(counts, default=0)
+
+
+def _stem(class_name: str) -> str:
+    """An operator and the class that describes it differ in their last word."""
+    return re.sub(r"(?i)(op|operator|prop)$", "", class_name)
+
+
+def _least(machine: Machine, counter: ir.Expr | None, definition: Definition) -> int:
+    if isinstance(counter, ir.Lambda):
+        return _least_of(machine, definition, counter.function)
+    if isinstance(counter, ir.Name):
+        found = machine.project.cpp.functions(counter.id.rpartition("::")[2], counter.span.source)
+        return _least_of(machine, found[0]) if found else 0
+    return 0
+
+
+def _least_of(machine: Machine, definition: Definition, function: ir.Function | None = None) -> int:
+    """The smallest number, or the length of the shortest list, that a function returns."""
+    try:
+        function = function or definition.lower()
+    except UnreadableError:
+        return 0
+    call = Arguments(ir.Call(function.span, ir.Name(function.span, function.name)), [], [])
+    events = len(machine.events)
+    machine.live = machine.born
+    result = follow(machine, Closure(0, function, Scope(None), definition, None), call)
+    del machine.events[events:]
+    return min(
+        len(value.items) if isinstance(value, Items) and value.ordered else _lower_bound(value)
+        for _, value in options(result)
+    )
+
+
+def _lower_bound(count: Value) -> int:
+    if isinstance(count, Apply) and count.head == "+":
+        return sum(map(_lower_bound, count.operands))
+    return int(number(count) or 0)

@@ -1,0 +1,158 @@
+"""Follows a call into a body, with the caller's values for its parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from gradlint import ir
+from gradlint.analysis.buffers.interpreter import assignment, memory, names
+from gradlint.analysis.buffers.interpreter.machine import Arguments, Machine
+from gradlint.analysis.buffers.model.events import Frame
+from gradlint.analysis.buffers.model.terms import traits_of
+from gradlint.analysis.buffers.model.values import (
+    DATA,
+    HOLDS_BUFFER,
+    IRREGULAR,
+    MEMORY,
+    REQUEST,
+    SIZE,
+    VARYING,
+    Address,
+    Cell,
+    Closure,
+    Family,
+    Items,
+    Scope,
+    Symbol,
+    Table,
+    Value,
+    is_constant,
+)
+from gradlint.analysis.logic import FALSE, TRUE
+from gradlint.source import Language, Span
+
+MAX_DEPTH = 16
+MAX_RECURSION = 2
+
+
+def follow(
+    machine: Machine,
+    callee: Closure,
+    arguments: Arguments,
+    *,
+    defaults: Sequence[ir.Expr | None] = (),
+    binding: Span | None = None,
+) -> Value:
+    caller, definition = machine.frame, callee.definition
+    repeats = sum(
+        frame.definition is definition and not frame.is_inline for frame in caller.chain()
+    )
+    is_inline = callee.function.name != definition.name
+    if machine.is_tired or caller.depth >= MAX_DEPTH:
+        return unknown_call(machine, definition.name, arguments, "the analysis budget")
+    if repeats >= MAX_RECURSION and not is_inline:
+        # The levels above have shown what a recursive function does.
+        machine.rule_out(TRUE)
+        return Symbol(0)
+    given = arguments.everything()
+    shared = [names.place(machine, node) for node in arguments.nodes]
+    frame = Frame(definition, caller, arguments.span, binding, callee.this, depth=caller.depth + 1)
+    frame.is_inline = is_inline
+    template = [cell.value for cell in callee.scope.cells.values() if cell.value]
+    frame.holds_request = any(machine.carries(value, REQUEST) for value in (*given, *template))
+    frame.holds_outputs = any(isinstance(v, Family) and v.role == "gradients" for v in given)
+
+    saved = machine.live, machine.born, machine.scope, machine.jumps, machine.condition
+    machine.frame, machine.born, machine.scope = frame, machine.live, Scope(callee.scope)
+    machine.jumps, machine.condition = [], None
+    bind(machine, callee.function, arguments, shared, defaults)
+    machine.run(callee.function.body)
+    if machine.live != FALSE and definition.source.language is Language.PYTHON:
+        frame.returns.append((machine.live, machine.terms.none))
+    machine.live, machine.born, machine.scope, machine.jumps, machine.condition = saved
+    machine.frame = caller
+    return machine.terms.narrow(machine.terms.choice(frame.returns), machine.live)
+
+
+def bind(
+    machine: Machine,
+    function: ir.Function,
+    arguments: Arguments,
+    shared: Sequence[Cell | None] = (),
+    defaults: Sequence[ir.Expr | None] = (),
+) -> None:
+    values, keywords = arguments.values, dict(arguments.keywords)
+    for position, parameter in enumerate(function.parameters):
+        declared, is_given = parameter.type, position < len(values) and parameter.kind == "plain"
+        default = defaults[position] if position < len(defaults) else parameter.default
+        cell = shared[position] if is_given and position < len(shared) else None
+        if cell is not None and declared is not None and declared.reference and not declared.const:
+            machine.scope.cells[parameter.name] = cell
+            continue
+        value: Value
+        if parameter.kind == "variadic":
+            value, values = machine.terms.items(values[position:]), []
+        elif parameter.kind == "keywords":
+            value = Table(0, keywords)
+        elif is_given:
+            value = values[position]
+        elif parameter.name in keywords:
+            value = keywords.pop(parameter.name)
+        elif default is not None and not arguments.is_open:
+            value = machine.evaluate(default)
+        else:
+            value = Symbol(0, parameter.name)
+        if not machine.in_python:
+            value = assignment.converted(machine, value, declared, parameter)
+            names.note_type(machine, value, declared)
+        machine.declare(parameter.name, value, None if machine.in_python else declared)
+
+
+def unknown_call(machine: Machine, name: str, arguments: Arguments, cause: str = "") -> Value:
+    """A call that is not followed may do anything with what it is given."""
+    cause = cause or f"call to {name}"
+    for value in arguments.everything():
+        memory.escape(machine, value, cause, arguments.span)
+        if isinstance(value, Closure) and not machine.in_python:
+            _call_back(machine, value, arguments)
+    result = opaque_call(machine, name, arguments)
+    machine.unfollowed[result] = cause
+    return result
+
+
+def _call_back(machine: Machine, closure: Closure, arguments: Arguments) -> None:
+    """A lambda is handed over to be called, so what it does to its captures happens."""
+    is_lambda = closure.function.name != closure.definition.name
+    is_affordable = not machine.is_tired and machine.frame.depth < MAX_DEPTH
+    if is_lambda and is_affordable and machine.carries(closure, HOLDS_BUFFER):
+        unknowns = [Symbol(0) for _ in closure.function.parameters]
+        follow(machine, closure, arguments.after(len(arguments.values), *unknowns))
+
+
+def opaque_call(machine: Machine, name: str, arguments: Arguments) -> Value:
+    """The result of a call that cannot touch a buffer. It may change its other arguments."""
+    operands = arguments.everything()
+    for node, value in zip(arguments.nodes, arguments.values, strict=True):
+        if isinstance(value, Address):
+            _forget(machine, value.cell, operands)
+        elif isinstance(node, ir.Name) and not machine.in_python and _is_literal(value):
+            cell = machine.scope.find(node.id)
+            if cell and cell.type and not cell.type.const and cell.type.name != "bool":
+                _forget(machine, cell, operands)
+    irregular = IRREGULAR if traits_of(operands) & VARYING else 0
+    of_shape = "shape" in name.lower() or (arguments.receiver and arguments.receiver.traits & SIZE)
+    return machine.terms.apply(
+        name, *operands, add=irregular, drop=MEMORY | (0 if of_shape else SIZE)
+    )
+
+
+def _is_literal(value: Value) -> bool:
+    return not value.traits and (is_constant(value) or isinstance(value, Items))
+
+
+def _forget(machine: Machine, cell: Cell, operands: list[Value]) -> None:
+    current = cell.value
+    if current is None or current in machine.types or machine.carries(current, HOLDS_BUFFER):
+        return
+    traits = traits_of(operands) & (VARYING | DATA | REQUEST)
+    machine.set(cell, Symbol(traits | (IRREGULAR if traits & VARYING else 0)))

@@ -1,0 +1,169 @@
+"""Macros: those that take a block run it in place, and a project's own are expanded."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+
+from gradlint import ir
+from gradlint.analysis.buffers.interpreter import loops, memory, names
+from gradlint.analysis.buffers.interpreter.inlining import MAX_DEPTH, bind, follow
+from gradlint.analysis.buffers.interpreter.machine import Arguments, Machine
+from gradlint.analysis.buffers.interpreter.statements import inner_scope, run_on
+from gradlint.analysis.buffers.interpreter.syntax import is_macro_name
+from gradlint.analysis.buffers.model.events import Frame
+from gradlint.analysis.buffers.model.values import Closure, Scope, Symbol, Value
+from gradlint.analysis.buffers.vocabulary import Primitive
+from gradlint.outline import Definition, Outline, UnreadableError
+from gradlint.source import Span
+
+_WORD = re.compile(r"[A-Za-z_]\w*")
+
+
+def takes_block(name: str, call: ir.Call) -> bool:
+    kinds = (ir.MacroBlock, ir.Lambda) if is_macro_name(name) else ir.MacroBlock
+    return any(isinstance(argument, kinds) for argument in call.arguments)
+
+
+def may_be_macro(machine: Machine, name: str) -> bool:
+    return is_macro_name(name) or name in _macro_names(machine.project.outline(machine.source))
+
+
+@lru_cache(maxsize=256)
+def _macro_names(outline: Outline) -> frozenset[str]:
+    return frozenset(macro.name for macro in outline.macros)
+
+
+def run_block(machine: Machine, name: str, call: ir.Call, primitive: Primitive | None) -> Value:
+    """A dispatch macro runs its block once, and a loop macro as a loop's body."""
+    blocks = [a for a in call.arguments if isinstance(a, ir.MacroBlock | ir.Lambda)]
+    operands = [a for a in call.arguments if not isinstance(a, ir.MacroBlock | ir.Lambda)]
+    does = primitive.does if primitive else ""
+    with inner_scope(machine):
+        if does == "loop" and isinstance(blocks[-1], ir.MacroBlock):
+            _run_loop(machine, blocks[-1], operands)
+            return Symbol(0)
+        if primitive and does == "bind" and isinstance(operands[-1], ir.Name):
+            return _run_bound(machine, call, blocks[-1], operands, primitive)
+        for operand in operands:
+            value = machine.evaluate(operand)
+            memory.escape(machine, value, f"the macro {name}", call.span)
+        if len(blocks) == 1:
+            return _run(machine, call, blocks[0])
+        for block in blocks:
+            with machine.only_on(machine.terms.variable("undecided")):
+                _run(machine, call, block)
+    return Symbol(0)
+
+
+def _run(machine: Machine, call: ir.Call, block: ir.MacroBlock | ir.Lambda) -> Value:
+    if isinstance(block, ir.MacroBlock):
+        run_on(machine, machine.live, block.body)
+        return Symbol(0)
+    closure = machine.evaluate(block)
+    assert isinstance(closure, Closure)
+    return follow(machine, closure, Arguments(call, [], []))
+
+
+def _run_bound(
+    machine: Machine,
+    call: ir.Call,
+    block: ir.MacroBlock | ir.Lambda,
+    operands: list[ir.Expr],
+    primitive: Primitive,
+) -> Value:
+    """`SWITCH(value, Name, block)` gives the block the value under that name."""
+    logic, value = machine.logic, machine.evaluate(operands[0])
+    machine.declare(ir.dotted_name(operands[-1]) or "", value)
+    if primitive.wanted is None:
+        return _run(machine, call, block)
+    wanted = machine.terms.truth(value)
+    skipped, machine.live = logic.without(machine.live, wanted), logic.both(machine.live, wanted)
+    result = _run(machine, call, block)
+    machine.live = logic.either(machine.live, skipped)
+    return result
+
+
+def _run_loop(machine: Machine, block: ir.MacroBlock, operands: list[ir.Expr]) -> None:
+    def is_type(operand: ir.Expr) -> bool:
+        name = ir.dotted_name(operand) or ""
+        return machine.vocabulary.is_word("number_type", name) and not machine.scope.find(name)
+
+    variable, *bounds = [operand for operand in operands if not is_type(operand)] or operands
+    values = [machine.evaluate(bound) for bound in bounds]
+    start = values[0] if len(values) > 1 else machine.terms.zero
+    loops.forget_stepped(machine, block)
+    counter = loops.counter(machine, start, values[-1] if values else None)
+    machine.declare(ir.dotted_name(variable) or "", counter)
+    with loops.iteration(machine, block):
+        machine.run(block.body)
+
+
+def expand(machine: Machine, name: str, arguments: Arguments) -> Value | None:
+    """Run a macro of the project in its caller's scope. None if there is no need or no way."""
+    macro = _definition(machine, name, arguments.span)
+    if macro is None or machine.frame.depth >= MAX_DEPTH:
+        return None
+    used = [
+        cell
+        for word in _words(machine, macro, arguments.span)
+        if (cell := names.variable(machine, word))
+    ]
+    implicit = [machine.get(cell) for cell in used]
+    if not any(map(machine.carries, (*arguments.values, *implicit))):
+        return None
+    try:
+        function = macro.lower()
+    except UnreadableError:
+        for value in (*arguments.values, *implicit):
+            memory.escape(machine, value, f"the macro {name}", arguments.span)
+        return Symbol(0)
+    caller, outer = machine.frame, machine.scope
+    shared = [names.place(machine, node) for node in arguments.nodes]
+    machine.scope = Scope(outer)
+    machine.frame = Frame(caller.definition, caller, arguments.span, this=caller.this)
+    machine.frame.is_inline, machine.frame.depth = True, caller.depth + 1
+    machine.frame.returns, machine.frame.macro = caller.returns, macro
+    bind(machine, function, arguments)
+    for parameter, cell in zip(function.parameters, shared, strict=False):
+        if cell is not None and parameter.kind == "plain":
+            machine.scope.cells[parameter.name] = cell
+    result = _run_text(machine, macro, function)
+    parameters = {parameter.name for parameter in function.parameters}
+    outer.cells.update({k: v for k, v in machine.scope.cells.items() if k not in parameters})
+    machine.frame, machine.scope = caller, outer
+    return result
+
+
+def _run_text(machine: Machine, macro: Definition, function: ir.Function) -> Value:
+    match function.body:
+        case (ir.Return(value=ir.Expr() as value),) if "return" not in macro.extent.text:
+            return machine.evaluate(value)
+    machine.run(function.body)
+    return Symbol(0)
+
+
+def _definition(machine: Machine, name: str, use: Span) -> Definition | None:
+    """In a file that defines a macro anew for each function, the last one before the use."""
+    macros = machine.project.cpp.macros(name, machine.source)
+    frame = machine.frame
+    while frame.is_inline and frame.parent and frame.call and not _is_inside(use, frame.definition):
+        use, frame = frame.call, frame.parent
+    before = [m for m in macros if m.source is use.source and m.span.offsets < use.offsets]
+    return before[-1] if before else next(iter(macros), None)
+
+
+def _is_inside(span: Span, function: Definition) -> bool:
+    start, end = function.extent.offsets
+    return span.source is function.source and start <= span.offsets[0] < end
+
+
+def _words(machine: Machine, macro: Definition, use: Span) -> list[str]:
+    """The words of a macro and of those that it uses."""
+    words = list(dict.fromkeys(_WORD.findall(macro.extent.text)))
+    for word in words:
+        is_nested = is_macro_name(word) and not machine.vocabulary.primitives(word)
+        if is_nested and word != macro.name and (inner := _definition(machine, word, use)):
+            found = dict.fromkeys(_WORD.findall(inner.extent.text))
+            words.extend(other for other in found if other not in words)
+    return words

@@ -1,0 +1,212 @@
+"""Reads and writes through views, which become events."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from gradlint.analysis.buffers.interpreter.machine import Machine
+from gradlint.analysis.buffers.model.events import Escape, Mode, NullUse, Read, Store
+from gradlint.analysis.buffers.model.terms import number
+from gradlint.analysis.buffers.model.values import (
+    DATA,
+    HOLDS_BUFFER,
+    MEMORY,
+    READS_BUFFER,
+    Apply,
+    Buffer,
+    Choice,
+    Context,
+    Family,
+    Form,
+    Items,
+    Load,
+    Missing,
+    Role,
+    Value,
+    View,
+    is_null,
+    options,
+    parts,
+)
+from gradlint.analysis.logic import FALSE, TRUE, Formula
+from gradlint.source import Span
+
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    mode: Mode
+    value: Value | None
+    span: Span
+    is_zero: bool = False
+    scatters: bool = False
+    reduces: bool = False
+
+
+def store(machine: Machine, target: Value, write: Write, guard: Formula = TRUE) -> None:
+    for where, option in options(machine.plain(target)):
+        paths = machine.logic.both(guard, where)
+        if isinstance(option, View):
+            _store_to_view(machine, option, write, paths)
+        elif isinstance(option, Items):
+            for item in option.items:
+                store(machine, item, write, paths)
+        elif isinstance(option, Family):
+            store(machine, machine.runtime.member(option, None), write, paths)
+        elif machine.carries(option, HOLDS_BUFFER) and not isinstance(option, Missing):
+            with machine.only_on(paths):
+                escape(machine, option, "a write through an object", write.span)
+
+
+def _store_to_view(machine: Machine, view: View, write: Write, guard: Formula) -> None:
+    logic, value = machine.logic, write.value
+    modes = {write.mode: TRUE}
+    if value is not None and value.traits & READS_BUFFER:
+        old = _old_contents(machine, value, view.buffer, {})
+        if write.mode is not Mode.OVERWRITE:
+            old = {Mode.SCALE: logic.any_of(old.values())}
+        modes = {write.mode: logic.negate(logic.any_of(old.values()))} | {
+            mode: TRUE if mode is write.mode else paths for mode, paths in old.items()
+        }
+    is_zero = write.is_zero or number(value) == 0
+    for mode, paths in modes.items():
+        machine.record(
+            Store(
+                *machine.stamp(write.span, logic.both(guard, paths)),
+                view.buffer,
+                mode,
+                value,
+                is_zero,
+                view.offset,
+                machine.launch,
+                write.scatters,
+                write.reduces,
+            )
+        )
+
+
+def _old_contents(
+    machine: Machine, value: Value, buffer: Buffer, known: dict[Value, dict[Mode, Formula]]
+) -> dict[Mode, Formula]:
+    """How a value depends on what the buffer held, and on which paths."""
+    if isinstance(value, Load):
+        return {Mode.ADD: TRUE} if value.view.buffer is buffer else {}
+    if not value.traits & READS_BUFFER or not isinstance(value, Apply | Choice):
+        return {}
+    if value in known:
+        return known[value]
+    logic = machine.logic
+    result: dict[Mode, Formula] = {}
+    operands = value.options if isinstance(value, Choice) else [(TRUE, v) for v in value.operands]
+    for position, (guard, operand) in enumerate(operands):
+        for mode, paths in _old_contents(machine, operand, buffer, known).items():
+            outcome = mode if isinstance(value, Choice) else _through(value.head, position, mode)
+            result[outcome] = logic.either(result.get(outcome, FALSE), logic.both(guard, paths))
+    known[value] = result
+    return result
+
+
+def _through(operator: str, position: int, mode: Mode) -> Mode:
+    if operator in ("+", "loaded") or (operator, position) == ("-", 0):
+        return mode
+    return Mode.SCALE if operator == "*" or (operator, position) == ("/", 0) else Mode.UPDATE
+
+
+def load(machine: Machine, value: Value, span: Span) -> Value:
+    """The contents of whatever views a value holds."""
+    if not value.traits & HOLDS_BUFFER:
+        return value
+    terms = machine.terms
+    if isinstance(value, Choice):
+        loaded = []
+        for guard, option in value.options:
+            with machine.only_on(guard):
+                loaded.append((guard, load(machine, option, span)))
+        return terms.choice(loaded)
+    if isinstance(value, Items):
+        return terms.apply("list", *(load(machine, item, span) for item in value.items))
+    if not isinstance(value, View):
+        return terms.apply("contents", value)
+    offset = value.offset or terms.zero
+    if value.buffer.role is Role.SHARED:
+        machine.record(Read(*machine.stamp(span), value.buffer, machine.launch))
+    if not value.buffer.is_written_here:
+        return terms.apply("load", terms.shape(value.buffer), offset, add=DATA)
+    contents = Load(READS_BUFFER | DATA | offset.traits, value, len(machine.events))
+    machine.record(Read(*machine.stamp(span), value.buffer, machine.launch))
+    return contents
+
+
+def scalar(machine: Machine, value: Value, span: Span) -> Value:
+    """An element is read when it is used as a value; other views are passed on."""
+    if value.traits & HOLDS_BUFFER and has_form(value, Form.ELEMENT):
+        return load(machine, value, span)
+    return value
+
+
+def has_form(value: Value, *forms: Form) -> bool:
+    return any(isinstance(view, View) and view.form in forms for _, view in options(value))
+
+
+def moved(machine: Machine, value: Value, form: Form | None, step: Value | None = None) -> Value:
+    """The same memory in another form, or further on."""
+    terms = machine.terms
+
+    def move(option: Value) -> Value:
+        if isinstance(option, View):
+            offset = option.offset
+            if step is not None and step is not terms.zero:
+                offset = step if offset is None else terms.apply("+", offset, step)
+            return terms.view(option.buffer, form or option.form, offset)
+        if is_null(option) or isinstance(option, Family):
+            return option
+        if isinstance(option, Items) and option.traits & HOLDS_BUFFER:
+            return option
+        if form is Form.ELEMENT:
+            data = DATA if option.traits & MEMORY else 0
+            return terms.apply("load", option, step or terms.zero, add=data)
+        if step is not None:
+            return terms.apply("+", option, step)
+        return option if form in (None, Form.HANDLE) else terms.apply("data", option, add=MEMORY)
+
+    return terms.each(value, move)
+
+
+def dereference(machine: Machine, value: Value, span: Span) -> Value:
+    """Note the paths on which this is null, and give what it is on the others."""
+    if not value.traits & (HOLDS_BUFFER | READS_BUFFER):
+        return value
+    nulls = [(guard, option) for guard, option in options(value) if is_null(option)]
+    for guard, null in nulls:
+        buffer = null.buffer if isinstance(null, Missing) else _buffer_beside(value)
+        if buffer is not None and not buffer.request.name:
+            machine.record(NullUse(*machine.stamp(span, guard), buffer, guard))
+    if not nulls:
+        return value
+    return machine.terms.choice(pair for pair in options(value) if not is_null(pair[1]))
+
+
+def _buffer_beside(value: Value) -> Buffer | None:
+    for part in parts(value, HOLDS_BUFFER | READS_BUFFER):
+        view = part.view if isinstance(part, Load) else part
+        if isinstance(view, View) and view.buffer.is_written_here:
+            return view.buffer
+    return None
+
+
+def escape(machine: Machine, value: Value, cause: str, span: Span) -> None:
+    """Code that cannot be followed gets hold of this value."""
+    for guard, option in options(value):
+        for part in machine.reachable(option):
+            for buffer in _buffers_of(machine, part):
+                machine.record(Escape(*machine.stamp(span, guard), buffer, cause))
+
+
+def _buffers_of(machine: Machine, value: Value) -> list[Buffer]:
+    runtime = machine.runtime
+    if isinstance(value, View | Missing):
+        return [value.buffer]
+    if isinstance(value, Context):
+        return [buffer for buffer in runtime.buffers.values() if buffer.key is not None]
+    if isinstance(value, Family) and value.role == "gradients":
+        return [runtime.member_buffer(value, None)]
+    return []

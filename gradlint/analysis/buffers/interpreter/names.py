@@ -1,0 +1,157 @@
+"""What names, members and types evaluate to."""
+
+from __future__ import annotations
+
+from gradlint import ir
+from gradlint.analysis.buffers.interpreter.machine import Machine
+from gradlint.analysis.buffers.model.values import (
+    SIZE,
+    VARYING,
+    Address,
+    Apply,
+    Cell,
+    Counter,
+    Named,
+    Symbol,
+    Value,
+)
+
+_LITERALS = {"true": 1, "false": 0}
+
+
+def evaluate_name(machine: Machine, node: ir.Name) -> Value:
+    terms = machine.terms
+    if (cell := variable(machine, node.id)) is not None:
+        return machine.get(cell)
+    if machine.in_python:
+        return terms.named(node.id, source=machine.source)
+    if (known := _built_in(machine, node.id)) is not None:
+        return known
+    arguments = tuple(type_value(machine, argument) for argument in node.type_arguments)
+    scope_arguments = tuple(type_value(machine, argument) for argument in node.scope_arguments)
+    head, _, member = node.id.partition("::")
+    if member and isinstance(owner := type_value(machine, ir.Type(head)), Named):
+        scope_arguments = scope_arguments or owner.arguments
+        return _type_test(
+            machine, terms.named(f"{owner.name}::{member}", arguments, scope_arguments)
+        )
+    return _type_test(machine, terms.named(node.id, arguments, scope_arguments))
+
+
+def variable(machine: Machine, name: str) -> Cell | None:
+    """A local variable, or a member of the current object that is known."""
+    cell = machine.scope.find(name)
+    this = machine.frame.this
+    if cell is not None or this is None or machine.in_python:
+        return cell
+    if name == "this":
+        return Cell(this, machine.live)
+    if name in machine.fields.get(this, ()) or member_type(machine, this, name) is not None:
+        return member(machine, this, name)
+    return None
+
+
+def member(machine: Machine, owner: Value, name: str) -> Cell:
+    is_new = name not in machine.fields.get(owner, ())
+    cell = machine.field(owner, name)
+    if is_new and cell.value and (declared := member_type(machine, owner, name)):
+        cell.type = declared
+        note_type(machine, cell.value, declared)
+    return cell
+
+
+def member_type(machine: Machine, owner: Value, name: str) -> ir.Type | None:
+    definition = machine.frame.definition
+    if owner is not machine.frame.this or not definition.owner or machine.in_python:
+        return None
+    enclosing = definition.enclosing_class
+    classes = (
+        [enclosing] if enclosing else machine.project.cpp.classes(definition.owner, machine.source)
+    )
+    return classes[0].member_type(name) if classes else None
+
+
+def _built_in(machine: Machine, name: str) -> Value | None:
+    terms, vocabulary = machine.terms, machine.vocabulary
+    constant = vocabulary.constants.get(name.rpartition("::")[2])
+    if constant is not None:
+        return terms.const(constant)
+    if vocabulary.is_word("thread", name):
+        return thread(machine, terms.named(name))
+    if vocabulary.is_word("built_for_gpu", name):
+        return terms.boolean(machine.on_device("gpu"))
+    if name.startswith("#"):
+        return terms.boolean(terms.is_one_of(terms.named(name), terms.one, "device"))
+    return None
+
+
+def thread(machine: Machine, which: Value, traits: int = 0) -> Value:
+    """The index of a thread, a block or a lane, which is the same throughout one launch."""
+    key = (machine.launch, which)
+    if key not in machine.threads:
+        machine.threads[key] = Counter(VARYING | traits, machine.terms.zero, None)
+    return machine.threads[key]
+
+
+def _type_test(machine: Machine, name: Named) -> Value:
+    """`std::is_same<Device, cpu>::value` asks for the device."""
+    operands = name.arguments or name.scope_arguments
+    if len(operands) == 2 and "is_same" in name.name:
+        devices = [device for operand in operands if (device := device_named(machine, operand))]
+        if len(devices) == 2:
+            return machine.terms.const(devices[0] == devices[1])
+        if devices:
+            return machine.terms.boolean(machine.on_device(devices[0]))
+    return name
+
+
+def device_named(machine: Machine, value: Value) -> str | None:
+    return machine.vocabulary.device_of(value.name) if isinstance(value, Named) else None
+
+
+def type_value(machine: Machine, declared: ir.Type) -> Value:
+    """A type or a template argument, with the template parameters in it filled in."""
+    terms, name = machine.terms, declared.name
+    if declared.value is not None:
+        return machine.evaluate(declared.value)
+    if name.isdecimal() or name in _LITERALS:
+        return terms.const(_LITERALS[name] if name in _LITERALS else int(name))
+    arguments = tuple(type_value(machine, argument) for argument in declared.arguments)
+    if (cell := machine.scope.find(name)) is not None:
+        bound = machine.get(cell)
+        return (
+            terms.named(bound.name, arguments) if arguments and isinstance(bound, Named) else bound
+        )
+    return _built_in(machine, name) or terms.named(name, arguments)
+
+
+def note_type(
+    machine: Machine, value: Value, declared: ir.Type | None, *, replace: bool = False
+) -> None:
+    """Remember the class of an object, by which its methods are found."""
+    if declared is None or machine.vocabulary.is_word("plain_type", declared.name):
+        return
+    if isinstance(value, Symbol | Apply) and (replace or value not in machine.types):
+        named = type_value(machine, declared)
+        if isinstance(named, Named):
+            machine.types[value] = named
+
+
+def fresh(machine: Machine, name: str, declared: ir.Type | None) -> Value:
+    is_count = declared and machine.vocabulary.is_word("count", f"{declared.simple_name} {name}")
+    value = Symbol(SIZE if is_count else 0, name)
+    note_type(machine, value, declared)
+    return value
+
+
+def place(machine: Machine, node: ir.Expr | None) -> Cell | None:
+    """The variable that an expression names, if it names one."""
+    if isinstance(node, ir.Name):
+        return variable(machine, node.id)
+    if isinstance(node, ir.Unary) and node.operator == "deref":
+        pointer = place(machine, node.operand)
+        return pointer.value.cell if pointer and isinstance(pointer.value, Address) else None
+    if isinstance(node, ir.Attribute) and (owner := place(machine, node.base)):
+        value = machine.plain(machine.get(owner))
+        return None if value.traits else member(machine, value, node.name)
+    return None

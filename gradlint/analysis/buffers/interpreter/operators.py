@@ -1,0 +1,240 @@
+"""Arithmetic, comparison and subscripts on abstract values."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from gradlint.analysis.buffers.interpreter import memory
+from gradlint.analysis.buffers.interpreter.machine import Machine
+from gradlint.analysis.buffers.model.events import Fetch
+from gradlint.analysis.buffers.model.terms import number
+from gradlint.analysis.buffers.model.values import (
+    DATA,
+    HOLDS_BUFFER,
+    IRREGULAR,
+    MEMORY,
+    READS_BUFFER,
+    REQUEST,
+    SIZE,
+    VARYING,
+    Choice,
+    Const,
+    Family,
+    Form,
+    Items,
+    Missing,
+    Named,
+    Role,
+    Table,
+    Value,
+    View,
+    is_constant,
+    options,
+)
+from gradlint.analysis.logic import TRUE, Formula
+from gradlint.source import Span
+
+_FOLDED: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "%": operator.mod,
+    "//": operator.floordiv,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    ">>": operator.rshift,
+    "<<": lambda value, places: value << min(places, 64),
+}
+_LARGEST_FOLDED = 1 << 64
+COMPARISONS = ("==", "!=", "is", "is not", "<", ">", "<=", ">=", "in", "not in")
+
+
+def resolved(machine: Machine, value: Value) -> Value:
+    """An enumerator's number. They are looked up only where the number can matter."""
+    if isinstance(value, Choice):
+        return machine.terms.each(value, lambda option: resolved(machine, option))
+    if isinstance(value, Named) and value.source is None and not value.name.islower():
+        namespace = machine.frame.definition.namespace
+        found = machine.project.cpp.constant(value.name, machine.source, namespace)
+        if found is not None:
+            return machine.terms.const(found)
+    return value
+
+
+def _paired(machine: Machine, left: Value, right: Value) -> tuple[Value, Value]:
+    if isinstance(left, Named) and is_constant(right):
+        return resolved(machine, left), right
+    if isinstance(right, Named) and is_constant(left):
+        return left, resolved(machine, right)
+    return left, right
+
+
+def compare(machine: Machine, symbol: str, left: Value, right: Value) -> Formula:
+    terms, logic = machine.terms, machine.logic
+    left, right = _paired(machine, left, right)
+    if symbol in ("==", "is", "!=", "is not"):
+        holds = terms.equal(left, right)
+        return holds if symbol in ("==", "is") else logic.negate(holds)
+    if symbol in ("in", "not in"):
+        if isinstance(right, Items) and right.ordered:
+            holds = logic.any_of(terms.equal(left, item) for item in right.items)
+        else:
+            holds = terms.truth(terms.apply("in", left, right))
+        return holds if symbol == "in" else logic.negate(holds)
+    if symbol in (">", "<="):
+        left, right = right, left
+    holds = terms.less(left, right)
+    return holds if symbol in ("<", ">") else logic.negate(holds)
+
+
+def arithmetic(machine: Machine, symbol: str, left: Value, right: Value, span: Span) -> Value:
+    terms = machine.terms
+    if symbol in ("+", "*") and isinstance(left, Items):
+        return _joined(machine, symbol, left, right)
+    if (left.traits | right.traits) & HOLDS_BUFFER:
+        if symbol == "+" and _is_pointer(right):
+            left, right = right, left
+        if symbol in ("+", "-") and _is_pointer(left) and not _is_pointer(right):
+            step = memory.load(machine, right, span)
+            if symbol == "-":
+                step = terms.apply("-", terms.zero, step, add=IRREGULAR)
+            return memory.moved(machine, left, None, step)
+        left, right = memory.load(machine, left, span), memory.load(machine, right, span)
+    if symbol in ("+", "-", "&", "|"):
+        left, right = _paired(machine, left, right)
+    if _distributes(symbol, left, right):
+        return terms.choice(
+            (machine.logic.both(first_guard, second_guard), _combine(machine, symbol, a, b))
+            for first_guard, a in options(left)
+            for second_guard, b in options(right)
+        )
+    return _combine(machine, symbol, left, right)
+
+
+def _is_pointer(value: Value) -> bool:
+    return isinstance(value, Missing) or memory.has_form(value, Form.POINTER)
+
+
+def _distributes(symbol: str, left: Value, right: Value) -> bool:
+    if not isinstance(left, Choice) and not isinstance(right, Choice):
+        return False
+    if symbol == "*" and (left.traits | right.traits) & READS_BUFFER:
+        return is_constant(left) or is_constant(right)
+    return is_constant(left) and is_constant(right)
+
+
+def _combine(machine: Machine, symbol: str, left: Value, right: Value) -> Value:
+    terms = machine.terms
+    first, second = number(left), number(right)
+    if first is not None and second is not None and symbol in _FOLDED:
+        try:
+            result = _FOLDED[symbol](first, second)
+            if abs(result) < _LARGEST_FOLDED:
+                return terms.const(result)
+        except (ArithmeticError, TypeError, ValueError):
+            pass
+    if second == (0 if symbol in ("+", "-") else 1 if symbol in ("*", "/") else ""):
+        return left
+    if first == (0 if symbol == "+" else 1 if symbol == "*" else ""):
+        return right
+    if symbol == "+" and right.traits & MEMORY and not left.traits & MEMORY:
+        left, right = right, left
+    shifts = symbol == "-" and left.traits & VARYING and not right.traits & VARYING
+    head = "/" if symbol == "//" else symbol
+    return terms.apply(head, left, right, add=IRREGULAR if shifts else 0)
+
+
+def _joined(machine: Machine, symbol: str, left: Items, right: Value) -> Value:
+    terms = machine.terms
+    if symbol == "+" and isinstance(right, Items):
+        return terms.items((*left.items, *right.items), ordered=left.ordered and right.ordered)
+    if not left.traits & (HOLDS_BUFFER | READS_BUFFER):
+        return terms.apply(symbol, left, right)
+    return terms.items((*left.items, right), ordered=False)
+
+
+def subscript(machine: Machine, base: Value, index: Value, span: Span) -> Value:
+    """`base[index]`. The span is that of the index."""
+    terms = machine.terms
+    base = memory.dereference(machine, base, span)
+    index = memory.load(machine, index, span)
+    if isinstance(base, Choice) and not machine.carries(base) and base.traits & MEMORY:
+        return terms.apply("load", base, index, add=DATA)
+    return terms.each(base, lambda option: _member(machine, option, index, span))
+
+
+def _member(machine: Machine, base: Value, index: Value, span: Span) -> Value:
+    terms = machine.terms
+    if isinstance(base, View):
+        if base.form is Form.HANDLE:
+            return memory.moved(machine, base, None, terms.apply("part", index))
+        return memory.moved(
+            machine, base, Form.ELEMENT if base.form is Form.POINTER else None, index
+        )
+    if isinstance(base, Family):
+        keys = resolved(machine, index)
+        return terms.choice(
+            (guard, family_member(machine, base, key, span, guard)) for guard, key in options(keys)
+        )
+    if isinstance(base, Items) and base.items:
+        return terms.each(resolved(machine, index), lambda key: item(machine, base, key))
+    if isinstance(base, Table) and isinstance(index, Const) and index.value in base.entries:
+        return base.entries[str(index.value)]
+    if isinstance(base, Table) and base.entries:
+        return item(machine, terms.items(base.entries.values(), ordered=False), index)
+    if base.traits & MEMORY:
+        return terms.apply("load", base, index, add=DATA)
+    return terms.apply("[]", base, index, add=IRREGULAR if index.traits & VARYING else 0)
+
+
+def family_member(
+    machine: Machine, family: Family, index: Value | None, span: Span, guard: Formula = TRUE
+) -> Value:
+    place = number(index)
+    key = place if isinstance(place, int) and place >= 0 else None
+    runtime = machine.runtime
+    runtime.subscripts.append((family, key, span))
+    runtime.has_computed_index |= key is None and not (index and index.traits & VARYING)
+    if family.role == "gradients":
+        machine.record(Fetch(*machine.stamp(span, guard), runtime.member_buffer(family, key)))
+    return runtime.member(family, key)
+
+
+def item(machine: Machine, items: Items, index: Value) -> Value:
+    terms, place, count = machine.terms, number(index), len(items.items)
+    if items.ordered and isinstance(place, int) and -count <= place < count:
+        return items.items[place]
+    if not machine.carries(items):
+        return terms.apply("[]", items, index)
+    if isinstance(place, int) and any(map(_is_any_output, machine.reachable(items))):
+        machine.runtime.has_computed_index = True
+    *others, result = items.items
+    for other in others:
+        result = terms.select(
+            terms.undecided(terms.apply("is", items, index, other)), other, result
+        )
+    return result
+
+
+def _is_any_output(value: Value) -> bool:
+    return isinstance(value, View) and value.buffer.role is Role.OUTPUT and value.buffer.key is None
+
+
+def measure(machine: Machine, name: str, *operands: Value) -> Value:
+    """Metadata, such as a size or a type. It gives no access to the contents."""
+    terms = machine.terms
+
+    def shape(value: Value) -> Value:
+        value = machine.plain(value)
+        if not value.traits & HOLDS_BUFFER:
+            return value
+        return terms.each(
+            value, lambda v: terms.shape(v.buffer) if isinstance(v, View | Missing) else v
+        )
+
+    size = SIZE if machine.vocabulary.is_word("size", name) else 0
+    hidden = MEMORY | DATA | READS_BUFFER | REQUEST
+    return terms.apply(name, *map(shape, operands), add=size, drop=hidden)

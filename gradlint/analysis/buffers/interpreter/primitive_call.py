@@ -1,0 +1,86 @@
+"""A call that a vocabulary describes, with its operands looked up by position."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from gradlint.analysis.buffers.interpreter import memory
+from gradlint.analysis.buffers.interpreter.machine import Arguments, Machine
+from gradlint.analysis.buffers.model.values import (
+    HOLDS_BUFFER,
+    Buffer,
+    Context,
+    Form,
+    Named,
+    Symbol,
+    Value,
+    View,
+    options,
+)
+from gradlint.analysis.buffers.vocabulary import Position, Primitive
+from gradlint.analysis.logic import Formula
+from gradlint.source import Span
+
+
+@dataclass(slots=True)
+class PrimitiveCall:
+    machine: Machine
+    primitive: Primitive
+    name: str
+    callee: Named
+    arguments: Arguments
+
+    @property
+    def span(self) -> Span:
+        return self.arguments.span
+
+    @property
+    def target(self) -> Value:
+        default = 0 if self.arguments.receiver is None else "self"
+        return next(iter(self.all_at(self.primitive.target or (default,))), None) or Symbol(0)
+
+    def at(self, position: Position | None) -> Value | None:
+        arguments = self.arguments
+        if isinstance(position, int):
+            values = arguments.values
+            return values[position] if -len(values) <= position < len(values) else None
+        if position == "self":
+            return arguments.receiver
+        if position and position.startswith("<"):
+            template, index = (
+                self.callee.scope_arguments or self.callee.arguments,
+                int(position[1:-1]),
+            )
+            return template[index] if index < len(template) else None
+        return arguments.keywords.get(position or "")
+
+    def all_at(self, positions: Iterable[Position]) -> list[Value]:
+        found: list[Value | None] = []
+        for position in positions:
+            found += self.arguments.values if position == "all" else [self.at(position)]
+        return [value for value in found if value is not None]
+
+    def buffers(self, value: Value) -> Iterator[tuple[Formula, Buffer]]:
+        if value.traits & HOLDS_BUFFER:
+            yield from ((g, view.buffer) for g, view in options(value) if isinstance(view, View))
+
+    def applies(self) -> bool:
+        primitive = self.primitive
+        if primitive.arity and len(self.arguments.values) not in primitive.arity:
+            return False
+        if (
+            any(isinstance(place, int) and self.at(place) is None for place in primitive.target[:1])
+            and not self.arguments.keywords
+        ):
+            return False
+        if primitive.when and not re.search(primitive.when, self.span.text):
+            return False
+        if not primitive.only:
+            return True
+        if "context" in primitive.only:
+            return isinstance(self.arguments.receiver, Context)
+        forms = [Form(form) for form in primitive.only]
+        targets = self.all_at(primitive.target) if primitive.target else [self.target]
+        return any(memory.has_form(self.machine.plain(target), *forms) for target in targets)

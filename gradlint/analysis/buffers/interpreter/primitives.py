@@ -1,0 +1,334 @@
+"""The effects of the calls that a vocabulary describes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from gradlint import ir
+from gradlint.analysis.buffers.interpreter import containers, loops, memory, names, operators
+from gradlint.analysis.buffers.interpreter.cpp_calls import call_bound
+from gradlint.analysis.buffers.interpreter.expressions import STREAM
+from gradlint.analysis.buffers.interpreter.inlining import unknown_call
+from gradlint.analysis.buffers.interpreter.machine import Arguments, Machine
+from gradlint.analysis.buffers.interpreter.primitive_call import PrimitiveCall
+from gradlint.analysis.buffers.interpreter.primitive_stores import delegate, store
+from gradlint.analysis.buffers.model.events import (
+    Complaint,
+    Declaration,
+    Discard,
+    Fetch,
+    Launch,
+    Mode,
+    Resize,
+)
+from gradlint.analysis.buffers.model.terms import number, traits_of
+from gradlint.analysis.buffers.model.values import (
+    DATA,
+    HOLDS_BUFFER,
+    IRREGULAR,
+    LANES,
+    MEMORY,
+    READS_BUFFER,
+    REQUEST,
+    SIZE,
+    VARYING,
+    Address,
+    Buffer,
+    Closure,
+    Const,
+    Context,
+    Family,
+    Form,
+    Items,
+    Named,
+    Role,
+    Symbol,
+    Value,
+    View,
+    dimensions,
+    is_null,
+    parts,
+)
+from gradlint.analysis.logic import TRUE
+
+_ALIASABLE = (Form.HANDLE, Form.POINTER)
+
+
+def _view(call: PrimitiveCall) -> Value:
+    machine, primitive, span = call.machine, call.primitive, call.span
+    target = machine.plain(call.target)
+    if primitive.allocates and isinstance(target, Symbol) and target.name:
+        target = _allocate_local(call, target)
+    if not primitive.accepts_null:
+        target = memory.dereference(machine, target, span)
+    offsets = [memory.load(machine, value, span) for value in call.all_at(primitive.offset)]
+    head = primitive.operator or ("part" if target.traits & HOLDS_BUFFER else "within")
+    step = machine.terms.apply(head, *offsets) if offsets else None
+    if not target.traits & HOLDS_BUFFER and not primitive.form and not step:
+        others = [value for value in call.arguments.values if value is not call.target]
+        is_reshaped = others and machine.vocabulary.is_word("reshapes", call.name)
+        return machine.terms.apply(call.name, target, *others) if is_reshaped else target
+    discards = call.at(primitive.discards)
+    for guard, buffer in call.buffers(target):
+        if primitive.allocates:
+            machine.record(Fetch(*machine.stamp(span, guard), buffer, allocates=True))
+        if discards is not None:
+            paths = machine.logic.both(guard, machine.terms.truth(discards))
+            machine.record(Discard(*machine.stamp(span, paths), buffer))
+    return memory.moved(machine, target, Form(primitive.form) if primitive.form else None, step)
+
+
+def _allocate_local(call: PrimitiveCall, tensor: Symbol) -> Value:
+    """A local tensor gets its memory, and is followed from here on."""
+    machine = call.machine
+    cell = call.target.cell if isinstance(call.target, Address) else machine.scope.find(tensor.name)
+    if cell is None or cell.value is not tensor or tensor not in machine.locals:
+        return tensor
+    buffer = Buffer(tensor.name, Role.ALLOCATED, call.span, machine.frame)
+    machine.record(Discard(*machine.stamp(call.span), buffer))
+    machine.set(cell, machine.terms.view(buffer, Form.HANDLE))
+    return machine.get(cell)
+
+
+def _share(call: PrimitiveCall) -> Value:
+    """The receiver becomes another name for the target."""
+    method = call.arguments.call.function
+    cell = names.place(call.machine, method.base if isinstance(method, ir.Attribute) else None)
+    shared = call.machine.plain(call.target)
+    if cell is None:
+        memory.escape(call.machine, shared, f"call to {call.name}", call.span)
+    else:
+        call.machine.set(cell.value.cell if isinstance(cell.value, Address) else cell, shared)
+    return shared
+
+
+def _allocate(call: PrimitiveCall) -> Value:
+    machine, arguments = call.machine, call.arguments
+    sized_by = [*arguments.values, *call.all_at(("size",))] or arguments.everything()[:1]
+    if call.primitive.value is not None or (sized_by and isinstance(sized_by[0], Items)):
+        sized_by = sized_by[:1]
+    shape = tuple(operators.measure(machine, "sized by", value) for value in sized_by)
+    buffer = Buffer("", Role.ALLOCATED, call.span, machine.frame, shape=shape)
+    buffer.allocation = arguments.call if call.primitive.does == "allocate" else None
+    machine.record(Discard(*machine.stamp(call.span), buffer))
+    view = machine.terms.view(buffer, Form.HANDLE)
+    if call.primitive.zero and not any(number(size) == 0 for size in dimensions(buffer)):
+        memory.store(machine, view, memory.Write(Mode.OVERWRITE, None, call.span, is_zero=True))
+    return view
+
+
+def _resize(call: PrimitiveCall) -> Value:
+    machine = call.machine
+    target = memory.dereference(machine, machine.plain(call.target), call.span)
+    for guard, buffer in call.buffers(target):
+        machine.record(Resize(*machine.stamp(call.span, guard), buffer))
+    return target
+
+
+def _declare(call: PrimitiveCall) -> Value:
+    machine = call.machine
+    for value in call.arguments.values:
+        for guard, buffer in call.buffers(value):
+            machine.record(Declaration(*machine.stamp(call.span, guard), buffer))
+    return machine.terms.none
+
+
+def _measure(call: PrimitiveCall) -> Value:
+    machine, arguments = call.machine, call.arguments
+    if arguments.receiver is not None:
+        receiver = memory.dereference(machine, arguments.receiver, call.span)
+        arguments = replace(arguments, receiver=receiver)
+    return operators.measure(machine, call.name, *arguments.everything())
+
+
+def _is_empty(call: PrimitiveCall) -> Value:
+    terms = call.machine.terms
+    return terms.boolean(
+        terms.equal(operators.measure(call.machine, ".size", call.target), terms.zero)
+    )
+
+
+def _read(call: PrimitiveCall) -> Value:
+    """A function of its arguments' contents."""
+    machine, arguments = call.machine, call.arguments
+    values = [machine.plain(value) for value in arguments.everything()]
+    if arguments.receiver is not None:
+        values[0] = memory.dereference(machine, values[0], call.span)
+    operands = [memory.load(machine, value, call.span) for value in values]
+    for value in values:
+        # The result may be a view after all. That matters only if the buffer is used later.
+        for view in machine.reachable(value):
+            if isinstance(view, View) and view.buffer.is_written_here and view.form in _ALIASABLE:
+                memory.escape(machine, view, f"call to {call.name.lstrip('.')}", call.span)
+    head = call.primitive.operator or call.name
+    irregular = IRREGULAR if traits_of(operands) & VARYING and not call.primitive.operator else 0
+    result = machine.terms.apply(head, *operands, add=irregular, drop=SIZE | MEMORY)
+    for destination in call.all_at(("out",)):
+        memory.store(machine, destination, memory.Write(Mode.OVERWRITE, None, call.span))
+        return machine.terms.each(destination, lambda given: result if is_null(given) else given)
+    return result
+
+
+def _multiply_add(call: PrimitiveCall) -> Value:
+    terms, (left, right, addend) = call.machine.terms, call.arguments.values
+    return terms.apply("+", terms.apply("*", left, right), addend)
+
+
+def _load(call: PrimitiveCall) -> Value:
+    machine, terms = call.machine, call.machine.terms
+    mask = machine.logic.all_of(*map(terms.truth, call.all_at(call.primitive.mask)))
+    with machine.only_on(mask):
+        if call.target.traits & HOLDS_BUFFER:
+            contents = terms.apply(
+                "loaded", memory.load(machine, call.target, call.span), add=VARYING
+            )
+            is_own = contents.traits & READS_BUFFER and mask != TRUE
+            return (
+                terms.select(
+                    machine.logic.assume(terms.variables.in_range, mask), contents, terms.zero
+                )
+                if is_own
+                else contents
+            )
+    return terms.apply("load", call.target, terms.zero, add=DATA | VARYING)
+
+
+def _check(call: PrimitiveCall) -> Value:
+    machine, values = call.machine, call.arguments.values
+    if not values:
+        return STREAM
+    left = memory.scalar(machine, values[0], call.span)
+    if call.primitive.operator and len(values) > 1:
+        right = memory.scalar(machine, values[1], call.span)
+        holds = operators.compare(machine, call.primitive.operator, left, right)
+    else:
+        holds = machine.terms.truth(left)
+    machine.abort(call.span, machine.logic.negate(holds))
+    return left if call.primitive.target else STREAM
+
+
+def _abort(call: PrimitiveCall) -> Value:
+    call.machine.abort(call.span)
+    return STREAM
+
+
+def _complain(call: PrimitiveCall) -> Value:
+    call.machine.record(Complaint(*call.machine.stamp(call.span)))
+    return STREAM
+
+
+def _fetch(call: PrimitiveCall) -> Value:
+    """An output that a kernel asks its context for, by name."""
+    machine, words = call.machine, call.machine.vocabulary
+    named = call.arguments.values[0] if call.arguments.values else machine.terms.none
+    texts = [part.value for part in parts(named) if isinstance(part, Const)]
+    marks = [part.name for part in parts(named) if isinstance(part, Named)]
+    name = next((text for text in texts if isinstance(text, str)), None)
+    if not isinstance(call.arguments.receiver, Context) or name is None:
+        return _measure(call)
+    if not any(words.is_word("gradient_name", text) for text in (name, *marks)):
+        return _measure(call)
+    label = f"{name}@GRAD" if marks else name
+    if call.primitive.form and call.primitive.operator:
+        return Family(REQUEST, call.primitive.operator, "names", label, call.span)
+    if call.primitive.form:
+        return Family(HOLDS_BUFFER, label, "gradients", label, call.span)
+    buffer = machine.runtime.output("", name, label, call.span)
+    machine.record(Fetch(*machine.stamp(call.span), buffer))
+    handle = machine.runtime.handle(buffer)
+    if call.primitive.operator == "test":
+        return machine.terms.boolean(machine.terms.truth(handle))
+    return handle
+
+
+def _launch(call: PrimitiveCall) -> Value:
+    """Call the target with the arguments after the first `skip`."""
+    machine, primitive, kernel = call.machine, call.primitive, call.target
+    index = [loops.counter(machine, machine.terms.zero, call.at(primitive.value))]
+    arguments = call.arguments.after(primitive.skip, *(index if primitive.method else ()))
+    if not primitive.method:
+        return machine.call_value(kernel, arguments)
+    with machine.launching(Launch(call.span, is_kernel=True)):
+        if isinstance(kernel, Named) and primitive.method != "operator()":
+            kernel = machine.terms.named(f"{kernel.name}::{primitive.method}", (), kernel.arguments)
+        return machine.call_value(kernel, arguments)
+
+
+def _dispatch(call: PrimitiveCall) -> Value:
+    """Like a launch, but the target is a key of a registry."""
+    key = call.target
+    arguments = call.arguments.after(call.primitive.skip)
+    name = key.simple_name if isinstance(key, Named) else call.name
+    return call_bound(call.machine, name, arguments) or unknown_call(call.machine, name, arguments)
+
+
+def invoke(machine: Machine, closure: Closure, arguments: Arguments) -> Value:
+    """Run a function that is handed to a parallel loop: its parameters are indices."""
+    zero = machine.terms.zero
+    indices = [loops.counter(machine, zero, None) for _ in closure.function.parameters]
+    with machine.launching(Launch(arguments.span, is_kernel=False)):
+        return machine.call_value(closure, arguments.after(len(arguments.values), *indices))
+
+
+def _invoke(call: PrimitiveCall) -> Value:
+    for value in call.arguments.values:
+        if isinstance(value, Closure):
+            return invoke(call.machine, value, call.arguments)
+    return unknown_call(call.machine, call.name, call.arguments)
+
+
+def _thread(call: PrimitiveCall) -> Value:
+    which = call.machine.terms.apply(call.name, *call.arguments.values, *call.all_at(("axis",)))
+    return names.thread(call.machine, which, LANES if call.primitive.operator else 0)
+
+
+def _item(call: PrimitiveCall) -> Value:
+    index = call.at(call.primitive.value) or Symbol(0)
+    return operators.subscript(call.machine, call.machine.plain(call.target), index, call.span)
+
+
+EFFECTS: dict[str, Callable[[PrimitiveCall], Value]] = {
+    "write": store,
+    "add": store,
+    "scale": store,
+    "update": store,
+    "delegate": delegate,
+    "view": _view,
+    "share": _share,
+    "allocate": _allocate,
+    "resize": _resize,
+    "declare": _declare,
+    "measure": _measure,
+    "is-empty": _is_empty,
+    "read": _read,
+    "load": _load,
+    "multiply-add": _multiply_add,
+    "check": _check,
+    "abort": _abort,
+    "complain": _complain,
+    "fetch": _fetch,
+    "launch": _launch,
+    "dispatch": _dispatch,
+    "invoke": _invoke,
+    "thread": _thread,
+    "item": _item,
+    "zero": lambda call: call.machine.terms.zero,
+    "one": lambda call: call.machine.terms.one,
+    "allocate-local": _allocate,
+    "saved": lambda call: Family(HOLDS_BUFFER, "saved", "saved", "", call.span),
+    "undefined": lambda call: call.machine.terms.none,
+    "other-memory": lambda call: call.machine.terms.apply("data", _measure(call), add=MEMORY),
+    "log": lambda call: STREAM,
+    "pass": lambda call: call.target,
+    "defined": lambda call: call.machine.terms.boolean(
+        call.machine.terms.truth(call.machine.plain(call.target))
+    ),
+    "on-device": lambda call: call.machine.terms.boolean(
+        call.machine.on_device(call.primitive.operator)
+    ),
+    "tuple": lambda call: call.machine.terms.items(call.arguments.values),
+    "list": lambda call: containers.construct(call.machine, call.arguments),
+    "length": lambda call: containers.length(call.machine, call.target),
+    "range": lambda call: call.machine.terms.apply("range", *call.arguments.values),
+}

@@ -1,0 +1,261 @@
+"""Does garbage survive in a gradient that is written to? It may be added to, or left in gaps."""
+
+from __future__ import annotations
+
+import re
+
+from gradlint import ir
+from gradlint.analysis.buffers.faults import Kind
+from gradlint.analysis.buffers.judges import trails
+from gradlint.analysis.buffers.judges.extent import Extent, extent_of
+from gradlint.analysis.buffers.judges.gradient import Gradient
+from gradlint.analysis.buffers.model.events import Discard, Escape, Event, Mode, Store
+from gradlint.analysis.buffers.model.terms import number
+from gradlint.analysis.buffers.model.values import DATA, VARYING, Apply, Counter, Role, Value, parts
+from gradlint.analysis.logic import FALSE, Formula
+from gradlint.diagnostics import Confidence, Edit, Fix
+
+_DEEDS = {
+    Kind.ADDS_TO_GARBAGE: "added to here",
+    Kind.SCALES_GARBAGE: "its old contents are multiplied here, which keeps any NaN",
+    Kind.SCATTER: "only the places that the indices name are written",
+    Kind.SLICE: "only this part is written",
+    Kind.CONDITIONAL_STORE: "only some elements get here",
+}
+
+
+def judge_contents(gradient: Gradient) -> None:
+    spoiled = _judge_updates(gradient)
+    _judge_gaps(gradient, spoiled)
+    _judge_tuning(gradient)
+
+
+def _judge_updates(gradient: Gradient) -> Formula:
+    """Report additions to garbage, and give the paths on which they happen."""
+    logic, raw = gradient.logic, gradient.garbage
+    writes: list[Store | Escape] = []
+    suspects = []
+    for event in gradient.events:
+        if isinstance(event, Escape) or (isinstance(event, Store) and event.mode is Mode.OVERWRITE):
+            writes.append(event)
+        elif isinstance(event, Store) and (event.mode is Mode.ADD or _multiplies_by_zero(event)):
+            here = logic.both(raw, gradient.anywhere([event]))
+            earlier = (
+                gradient.anywhere([write]) for write in writes if not _are_neighbours(write, event)
+            )
+            initialised = logic.any_of(paths for paths in earlier if logic.both(paths, here))
+            if paths := logic.without(here, initialised):
+                suspects.append(
+                    (
+                        event,
+                        logic.without(paths, _first_pass(gradient, event)),
+                        logic.simplify(initialised, here),
+                    )
+                )
+    confirmed = gradient.certain((event, paths) for event, paths, _ in suspects)
+    if not confirmed:
+        return FALSE
+    spoiled = logic.any_of(paths for _, paths in confirmed)
+    first = confirmed[0][0]
+    zeroed = next(zeroed for event, _, zeroed in suspects if event is first)
+    confidence = _confidence(gradient, zeroed, spoiled)
+    if confidence is None:
+        gradient.doubt("zeroing and adding depend on different conditions", first.span)
+    else:
+        kind = Kind.ADDS_TO_GARBAGE if first.mode is Mode.ADD else Kind.SCALES_GARBAGE
+        _report(gradient, kind, [event for event, _ in confirmed], confidence)
+    return spoiled
+
+
+def _are_neighbours(write: Store | Escape, update: Store) -> bool:
+    """Whether they go to different elements, as `p[0]` and `p[1]` do."""
+    if not isinstance(write, Store) or write.launch is None or write.launch is not update.launch:
+        return False
+    (base, step), (other_base, other_step) = _split(write.offset), _split(update.offset)
+    return base is other_base and step != other_step
+
+
+def _split(offset: Value | None) -> tuple[Value | None, float]:
+    is_sum = isinstance(offset, Apply) and offset.head == "+" and len(offset.operands) == 2
+    if is_sum and isinstance(offset, Apply) and (step := number(offset.operands[1])) is not None:
+        return offset.operands[0], step
+    return offset, 0
+
+
+def _multiplies_by_zero(store: Store) -> bool:
+    """Any other scaling suggests that something which was not seen has filled the buffer."""
+    factors = store.value.operands if isinstance(store.value, Apply) else (store.value,)
+    return store.mode is Mode.SCALE and any(number(factor) == 0 for factor in factors)
+
+
+def _first_pass(gradient: Gradient, update: Store) -> Formula:
+    """The paths on which another arm of the same loop assigns, as its first pass would."""
+    logic = gradient.logic
+    return gradient.anywhere(
+        store
+        for store in gradient.stores
+        if store.mode is Mode.OVERWRITE
+        and update.launch is not None
+        and store.launch is update.launch
+        and not logic.both(store.guard, update.guard)
+    )
+
+
+def _confidence(gradient: Gradient, initialised: Formula, spoiled: Formula) -> Confidence | None:
+    """If zeroing depends on a condition, the addition may depend on one that means the same."""
+    logic, paths = gradient.logic, gradient.paths
+    deciding = logic.support[initialised]
+    if _has_zeroed_twin(gradient):
+        deciding |= logic.support[gradient.garbage]
+    if not paths.not_empty(spoiled):
+        return None
+    if not deciding & paths.opaque:
+        return Confidence.HIGH
+    regardless = logic.for_all(paths.opaque & ~deciding, gradient.anywhere(_updates(gradient)))
+    return Confidence.MEDIUM if paths.not_empty(logic.both(regardless, spoiled)) else None
+
+
+def _updates(gradient: Gradient) -> list[Store]:
+    return [store for store in gradient.stores if store.mode is not Mode.OVERWRITE]
+
+
+def _has_zeroed_twin(gradient: Gradient) -> bool:
+    """Whether the same variable gets a zeroed allocation on other paths."""
+    buffer = gradient.buffer
+    return (
+        buffer.role is Role.ALLOCATED
+        and bool(buffer.name)
+        and any(
+            isinstance(event, Store)
+            and event.buffer is not buffer
+            and event.buffer.name == buffer.name
+            and event.span is event.buffer.span
+            and not gradient.logic.both(event.guard, gradient.garbage)
+            for event in gradient.machine.events
+        )
+    )
+
+
+def _judge_gaps(gradient: Gradient, spoiled: Formula) -> None:
+    logic, paths, machine = gradient.logic, gradient.paths, gradient.machine
+    extents = {s: extent_of(s, machine) for s in gradient.stores if s.mode is Mode.OVERWRITE}
+    regular = [store for store, extent in extents.items() if extent is Extent.WHOLE]
+    covered = paths.everywhere(logic.any_of(store.guard for store in regular))
+    open_ = logic.without(
+        logic.both(gradient.garbage, gradient.touched), logic.either(covered, spoiled)
+    )
+    if not gradient.possible(open_):
+        return
+    escapes = gradient.of(Escape)
+    for escape in escapes:
+        if gradient.possible(logic.both(open_, gradient.anywhere([escape]))):
+            gradient.doubt(escape.cause, escape.span)
+            break
+    open_ = logic.without(open_, gradient.anywhere(escapes))
+    kinds = {store: _gap_kind(gradient, store, extents) for store in gradient.stores}
+    suspects = []
+    for store, kind in kinds.items():
+        if kind is not None and not gradient.is_scratch:
+            rivals = [other for other in kinds if _may_fill(other, store, kinds)]
+            if kind is Kind.SLICE and len(kinds) > 1:
+                continue
+            here = logic.both(open_, gradient.anywhere([store]))
+            suspects.append(
+                (store, paths.not_empty(logic.without(here, gradient.anywhere(rivals))))
+            )
+    confirmed = [store for store, _ in gradient.certain(suspects)]
+    if confirmed and (kind := kinds[confirmed[0]]) and not _has_zeroed_twin(gradient):
+        _report(gradient, kind, confirmed, Confidence.MEDIUM)
+    elif gradient.possible(open_):
+        unsure = [s for s in gradient.stores if logic.both(open_, gradient.anywhere([s]))]
+        gradient.doubt("stores that may not cover it", unsure[0].span if unsure else None)
+
+
+def _gap_kind(gradient: Gradient, store: Store, extents: dict[Store, Extent]) -> Kind | None:
+    """The evidence, if there is any, that a store leaves elements out."""
+    extent, logic, variables = extents.get(store), gradient.logic, gradient.paths.variables
+    if extent is Extent.SCATTERED:
+        return Kind.SCATTER
+    if extent is Extent.SLICE:
+        return Kind.SLICE
+    if extent is None or store.launch is None or store.offset is None:
+        return None
+    beside = [other for other in extents if other.launch is store.launch]
+    if any(other.is_zero for other in beside) and not all(other.is_zero for other in beside):
+        return None  # the skipped elements have been thought of
+    if extent is Extent.RAGGED:
+        return Kind.CONDITIONAL_STORE
+    together = logic.any_of(other.guard for other in beside)
+    deciding = logic.support[gradient.paths.ordinary(together)]
+    # A test of something that the index does not depend on picks the thread that stores.
+    own = _counters(store.offset)
+    tests = gradient.paths.tests_of(deciding & variables.data)
+    is_skipped = not store.offset.traits & DATA and any(_counters(test) <= own for test in tests)
+    return Kind.CONDITIONAL_STORE if is_skipped or deciding & variables.shifted else None
+
+
+def _counters(value: Value) -> set[Value]:
+    return {part for part in parts(value, VARYING) if isinstance(part, Counter)}
+
+
+def _may_fill(other: Store, store: Store, kinds: dict[Store, Kind | None]) -> bool:
+    if other is store:
+        return False
+    is_together = store.launch is not None and other.launch is store.launch
+    return not is_together or kinds[other] is not kinds[store]
+
+
+def _judge_tuning(gradient: Gradient) -> None:
+    """The autotuner reruns a kernel on the real buffers, so what it adds is added many times."""
+    overwritten = set()
+    for store in gradient.stores:
+        launch = store.launch
+        if launch is None or launch.tuner is None or gradient.buffer in launch.restored:
+            continue
+        if store.mode is Mode.OVERWRITE:
+            overwritten.add(launch)
+        elif store.mode is Mode.ADD and launch not in overwritten:
+            paths = gradient.logic.without(gradient.anywhere([store]), _first_pass(gradient, store))
+            if gradient.possible(gradient.logic.both(paths, gradient.used)):
+                kernel = next(frame for frame in store.frame.chain() if frame.call is launch.span)
+                site = trails.Site(kernel, launch.tuner, None)
+                gradient.report(Kind.ADDS_WHILE_TUNING, site, [(store, "added to here")])
+                return
+
+
+def _report(gradient: Gradient, kind: Kind, stores: list[Store], confidence: Confidence) -> None:
+    first = stores[0]
+    deeds: list[tuple[Event, str]] = [(store, _DEEDS[kind]) for store in stores]
+    origin = gradient.origin(first)
+    if origin is None:
+        site = trails.innermost(first, lambda frame: frame.holds_outputs)
+    else:
+        site = trails.in_common(origin, first)
+        deeds.insert(0, (origin, "allocated here, and not zeroed"))
+    gradient.report(
+        kind,
+        site,
+        deeds,
+        detail=gradient.spelled("write") if gradient.request.adding and not origin else "",
+        advice=gradient.contract.zeroing_help,
+        confidence=confidence,
+        fix=zeroing_fix(gradient, site),
+    )
+
+
+def zeroing_fix(gradient: Gradient, site: trails.Site) -> Fix | None:
+    """Allocate with the zeroing twin of the allocator, unless it serves other callers too."""
+    call, discards = gradient.buffer.allocation, gradient.of(Discard)
+    if call is None or site.span is not discards[0].span:
+        return None
+    callee, text = call.function, call.function.span.text
+    name = re.split(r"\W", text)[-1]
+    twin = gradient.machine.vocabulary.zeroed_twins.get(name)
+    is_bare = isinstance(callee, ir.Name) and name == text
+    if (
+        twin is None
+        or is_bare
+        or ("memory_format" in call.span.text.lower() and "like" not in name)
+    ):
+        return None
+    return Fix((Edit(callee.span, text.removesuffix(name) + twin),), safe=True)

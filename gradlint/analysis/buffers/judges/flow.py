@@ -1,0 +1,80 @@
+"""Which allocations are gradients: those whose contents reach backward's result."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from gradlint.analysis.buffers.interpreter.machine import Machine
+from gradlint.analysis.buffers.model.events import Store
+from gradlint.analysis.buffers.model.values import (
+    HOLDS_BUFFER,
+    READS_BUFFER,
+    Apply,
+    Buffer,
+    Choice,
+    Form,
+    Items,
+    Load,
+    Role,
+    Value,
+    View,
+)
+from gradlint.analysis.logic import FALSE, TRUE, Formula
+
+
+@dataclass
+class Use:
+    paths: Formula = FALSE
+    time: int = 0  # the last moment at which its contents count
+    is_whole: bool = False
+
+
+def find_uses(machine: Machine, result: Value) -> dict[Buffer, Use]:
+    flow = _Flow(machine)
+    flow.follow(result, TRUE, None)
+    for event in reversed(machine.events):
+        if isinstance(event, Store) and event.value is not None:
+            use = flow.uses.get(event.buffer)
+            if event.buffer.role is Role.OUTPUT or (use and event.time < use.time):
+                paths = machine.logic.for_some(machine.terms.variables.varying, event.guard)
+                paths = machine.logic.both(paths, use.paths if use else TRUE)
+                flow.follow(event.value, paths, event.buffer)
+    return {buffer: use for buffer, use in flow.uses.items() if buffer.role is Role.ALLOCATED}
+
+
+class _Flow:
+    def __init__(self, machine: Machine) -> None:
+        self._logic = machine.logic
+        self._varying = machine.terms.variables.varying
+        self._end = len(machine.events)
+        self._reached: dict[tuple[Value, Buffer | None], Formula] = {}
+        self.uses: dict[Buffer, Use] = {}
+
+    def follow(self, value: Value, paths: Formula, into: Buffer | None) -> None:
+        logic, pending = self._logic, [(value, paths)]
+        while pending:
+            value, paths = pending.pop()
+            known = self._reached.get((value, into), FALSE)
+            if not value.traits & (HOLDS_BUFFER | READS_BUFFER) or not logic.without(paths, known):
+                continue
+            self._reached[value, into] = logic.either(known, paths)
+            if isinstance(value, Choice):
+                pending += [
+                    (option, logic.both(paths, logic.for_some(self._varying, guard)))
+                    for guard, option in value.options
+                ]
+            elif isinstance(value, Apply | Items):
+                operands = value.operands if isinstance(value, Apply) else value.items
+                pending += [(operand, paths) for operand in operands]
+            elif isinstance(value, View):
+                self._use(value, paths, self._end, into)
+            elif isinstance(value, Load):
+                self._use(value.view, paths, value.time, into)
+
+    def _use(self, view: View, paths: Formula, time: int, into: Buffer | None) -> None:
+        if view.buffer is not into:
+            use = self.uses.setdefault(view.buffer, Use())
+            use.paths, use.time = self._logic.either(use.paths, paths), max(use.time, time)
+            target = self.uses.get(into) if into else None
+            is_kept = target is None or target.is_whole
+            use.is_whole |= is_kept and view.offset is None and view.form is Form.HANDLE

@@ -1,0 +1,318 @@
+"""Does the code honour each request for a gradient: not wanted, write, and add?"""
+
+from __future__ import annotations
+
+from gradlint.analysis.buffers.faults import Kind
+from gradlint.analysis.buffers.judges import trails
+from gradlint.analysis.buffers.judges.gradient import Gradient
+from gradlint.analysis.buffers.judges.required import is_required
+from gradlint.analysis.buffers.judges.unwritten import exits_that_skip, report_exit
+from gradlint.analysis.buffers.model.events import (
+    Discard,
+    Escape,
+    Event,
+    Frame,
+    Mode,
+    NullUse,
+    Read,
+    Store,
+)
+from gradlint.analysis.buffers.model.runtime import REQUEST_ROLES, Key
+from gradlint.analysis.buffers.model.values import Request, Role
+from gradlint.analysis.logic import FALSE, TRUE, Formula
+from gradlint.diagnostics import Confidence, Edit, Fix
+
+
+def judge_requests(gradient: Gradient) -> Formula:
+    """Report faults, and give the paths on which a request is why nothing is written."""
+    _judge_null(gradient)
+    if gradient.buffer.role is not Role.OUTPUT:
+        return FALSE
+    _judge_aborts(gradient)
+    if any(fault.kind is Kind.NULL_USE for fault in gradient.faults):
+        return TRUE
+    skipped = _judge_skips(gradient)
+    if _is_workspace(gradient):
+        return skipped
+    if not any(fault.kind is Kind.WRONG_REQUEST for fault in gradient.faults):
+        _judge_sum(gradient)
+    _judge_unwanted(gradient)
+    return skipped
+
+
+def _judge_null(gradient: Gradient) -> None:
+    logic, paths = gradient.logic, gradient.paths
+    uses = [(use, gradient.anywhere([use])) for use in gradient.of(NullUse) if _is_plain(use)]
+    if gradient.is_scratch:
+        return
+    if not any(logic.support[use.null] & paths.variables.request for use, _ in uses):
+        # Another condition may say the same as the one that made it null.
+        deciding = logic.support[uses[0][0].null] if uses else 0
+        always = logic.for_all(paths.opaque & ~deciding, gradient.anywhere(use for use, _ in uses))
+        uses = [(use, paths.not_empty(logic.both(where, always))) for use, where in uses]
+    for use, _ in uses:
+        where = logic.any_of(there for other, there in uses if other.span is use.span)
+        if gradient.possible(logic.for_all(paths.variables.undecided, where), use.time):
+            _report_null(gradient, use)
+            return
+    for escape in gradient.of(Escape):
+        is_null = logic.without(gradient.anywhere([escape]), gradient.request.wanted)
+        if not gradient.request.name and gradient.possible(is_null):
+            gradient.doubt(escape.cause, escape.span)
+
+
+def _is_plain(use: NullUse) -> bool:
+    """A Triton kernel is compiled for its flags, which need not be tied to its pointers here."""
+    return "jit" not in use.frame.definition.header
+
+
+def _report_null(gradient: Gradient, use: NullUse) -> None:
+    if is_required(gradient.machine, gradient.buffer):
+        return
+
+    def is_backward(frame: Frame) -> bool:
+        return gradient.machine.vocabulary.is_word("backward", frame.definition.qualified_name)
+
+    allocated = gradient.of(Discard)
+    site = trails.in_common(use, allocated[0]) if allocated else trails.innermost(use, is_backward)
+    deeds: list[tuple[Event, str]] = [(use, "used here")]
+    deeds += [(allocation, "allocated only on some paths") for allocation in allocated[:1]]
+    gradient.report(Kind.NULL_USE, site, deeds)
+
+
+def _judge_aborts(gradient: Gradient) -> None:
+    logic, request, paths = gradient.logic, gradient.request, gradient.paths
+    kinds = {
+        "null": logic.negate(request.wanted),
+        "write": logic.without(request.wanted, logic.either(request.adding, request.in_place)),
+        "in_place": request.in_place,
+        "add": request.adding,
+    }
+    for abort in paths.aborts:
+        deciding = logic.support[abort.cause]
+        if not deciding & gradient.own_request or deciding & ~paths.variables.request:
+            continue
+        guard = logic.for_all(paths.variables.undecided, paths.uniform(abort.guard))
+        rejected = [
+            k
+            for k, where in kinds.items()
+            if gradient.possible(logic.both(guard, where), abort.time)
+        ]
+        others = _other_requests(gradient, deciding)
+        refuses = not others and not logic.without(request.wanted, abort.cause)
+        is_alone = len(gradient.machine.runtime.requests) == 1
+        if not rejected or (refuses and (gradient.contract.may_refuse_gradient or is_alone)):
+            continue
+        site, deeds = trails.innermost(abort), [(abort, "aborts here")]
+        if others and rejected != ["add"]:
+            gradient.report(Kind.REJECTS_MIX, site, list(deeds), is_minor=True)
+        else:
+            detail = " or ".join(map(gradient.spelled, rejected))
+            gradient.report(Kind.REJECTS_REQUEST, site, list(deeds), detail=detail, is_minor=True)
+
+
+def _other_requests(gradient: Gradient, variables: int) -> list[tuple[Key, Request]]:
+    support, buffer = gradient.logic.support, gradient.buffer
+    return [
+        (key, request)
+        for (group, key), request in gradient.machine.runtime.requests.items()
+        if request is not gradient.request
+        and (key is not None or group != buffer.group)
+        and (support[request.wanted] | support[request.adding] | support[request.in_place])
+        & variables
+    ]
+
+
+def _judge_skips(gradient: Gradient) -> Formula:
+    """Paths that write nothing, although they would with other requests."""
+    logic, request, paths = gradient.logic, gradient.request, gradient.paths
+    skipped = logic.for_all(
+        paths.variables.undecided, logic.without(request.wanted, gradient.touched)
+    )
+    skipped = logic.without(skipped, request.in_place)
+    zeros = [store for store in gradient.stores if store.is_zero]
+    real = [store for store in gradient.stores if not store.is_zero]
+    # Leaving out a zero is right where the buffer is not garbage.
+    due = [(real, skipped), (zeros, logic.both(skipped, gradient.garbage))]
+    others = paths.variables.request & ~gradient.own_request
+    for stores, where in due:
+        written = gradient.possible(logic.both(request.wanted, gradient.anywhere(stores)))
+        by_others = logic.both(where, logic.for_some(others, written))
+        if gradient.possible(by_others):
+            _report_other_request(gradient, stores, gradient.possible(by_others))
+            return logic.both(where, logic.for_some(paths.variables.request, written))
+    written = gradient.possible(logic.both(request.wanted, gradient.anywhere(real)))
+    by_own = logic.both(skipped, logic.for_some(gradient.own_request, written))
+    if gradient.possible(logic.both(by_own, request.adding)):
+        site = gradient.site_with_request(real[0])
+        deeds: list[tuple[Event, str]] = [(real[0], "happens only when writing")]
+        advice, detail = gradient.contract.adding_help, gradient.spelled("add")
+        gradient.report(Kind.ADDS_NOTHING, site, deeds, detail=detail, advice=advice)
+    return FALSE
+
+
+def _report_other_request(gradient: Gradient, stores: list[Store], skipped: Formula) -> None:
+    logic, paths = gradient.logic, gradient.paths
+    near = logic.for_some(paths.variables.request, skipped)
+    store = next((s for s in stores if logic.both(gradient.anywhere([s]), near)), stores[0])
+    others = _other_requests(gradient, logic.support[store.guard])
+    if not others:
+        gradient.doubt("a write that depends on other requests", store.span)
+        return
+    name = _request_name(gradient, *others[0])
+    found = next(
+        exits_that_skip(gradient, skipped, paths.variables.request & ~gradient.own_request), None
+    )
+    confidence = Confidence.LOW if _only_when_split(gradient, skipped) else Confidence.HIGH
+    if _is_workspace(gradient):
+        gradient.doubt("its use as scratch space", store.span)
+    elif found is not None:
+        report_exit(
+            gradient, Kind.RETURNS_EARLY, *found, is_minor=store.is_zero, confidence=confidence
+        )
+    elif not logic.support[store.guard] & gradient.own_request:
+        _report_wrong_request(gradient, store, others[0])
+    else:
+        gradient.report(
+            Kind.NEEDS_OTHER_REQUEST,
+            trails.innermost(store, lambda frame: frame.holds_outputs),
+            [(store, "written here")],
+            detail=name,
+            confidence=confidence,
+        )
+
+
+def _is_workspace(gradient: Gradient) -> bool:
+    """It is written whatever its own request is, and then read for another gradient."""
+    written, reads = gradient.anywhere(gradient.stores), gradient.of(Read)
+    is_for_others = gradient.logic.support[written] & gradient.paths.variables.request
+    return bool(reads and is_for_others) and not is_for_others & gradient.own_request
+
+
+def _only_when_split(gradient: Gradient, paths: Formula) -> bool:
+    """Whether the paths need a layer's scale without its bias, which operators often rule out."""
+    words, buffers = gradient.machine.vocabulary, gradient.machine.runtime.buffers.values()
+    pair = [buffer.request.wanted for buffer in buffers if words.is_word("affine", buffer.name)]
+    return words.is_word("affine", gradient.name) and not gradient.logic.all_of(paths, *pair)
+
+
+def _request_name(gradient: Gradient, key: Key, request: Request) -> str:
+    buffers = gradient.machine.runtime.buffers.values()
+    return request.name or next((b.name for b in buffers if b.request is request), str(key))
+
+
+def _report_wrong_request(gradient: Gradient, store: Store, other: tuple[Key, Request]) -> None:
+    site = trails.innermost(store, lambda frame: frame.holds_outputs)
+    gradient.report(
+        Kind.WRONG_REQUEST,
+        site,
+        [(store, "written here")],
+        detail=_request_name(gradient, *other),
+        fix=_index_fix(gradient, site, other[0]),
+    )
+
+
+def _index_fix(gradient: Gradient, site: trails.Site, wrong: Key) -> Fix | None:
+    """If the statement names the wrong request once, and no other gradient, change that index."""
+    runtime, buffer = gradient.machine.runtime, gradient.buffer
+    start, end = site.span.offsets
+    inside = [
+        (family.role in REQUEST_ROLES, key, span)
+        for family, key, span in dict.fromkeys(runtime.subscripts)
+        if span.source is site.span.source and start <= span.offsets[0] < end
+    ]
+    requests = [span for is_request, key, span in inside if is_request and key == wrong]
+    writers = {
+        e.buffer
+        for e in gradient.machine.events
+        if isinstance(e, Store) and any(s.span is site.span for s in trails.sites(e))
+    }
+    own = [
+        span.text
+        for family, key, span in runtime.subscripts
+        if family.role == "gradients" and key == buffer.key and span.source is site.span.source
+    ]
+    if len(requests) != 1 or writers != {buffer} or not isinstance(buffer.key, int):
+        return None
+    text = next((text for text in own if "::" in text), str(buffer.key))
+    return Fix((Edit(requests[0], text),), safe=True)
+
+
+def _judge_sum(gradient: Gradient) -> None:
+    """Under "add" the buffer holds a sum that has to survive."""
+    logic, holding = gradient.logic, gradient.request.adding
+    unread = holding
+    suspects: list[tuple[Store | Discard, Formula]] = []
+    for event in gradient.events:
+        here = gradient.anywhere([event])
+        if isinstance(event, Read):
+            unread = logic.without(unread, here)
+            continue
+        if not isinstance(event, Store | Discard | Escape):
+            continue
+        mode = event.mode if isinstance(event, Store) else Mode.OVERWRITE
+        if mode is Mode.ADD:
+            continue
+        if isinstance(event, Escape) or mode is Mode.UPDATE:
+            lost = logic.both(here, holding)
+        else:
+            suspects.append(
+                (event, logic.all_of(here, holding, unread if mode is Mode.OVERWRITE else holding))
+            )
+            lost = logic.without(logic.both(here, holding), suspects[-1][1])
+        if gradient.possible(lost):
+            cause = event.cause if isinstance(event, Escape) else "a write that uses the old sum"
+            gradient.doubt(cause, event.span)
+        holding = logic.without(holding, here)
+    confirmed = [event for event, _ in gradient.certain(suspects)]
+    if confirmed:
+        _report_lost_sum(gradient, confirmed)
+
+
+def _report_lost_sum(gradient: Gradient, events: list[Store | Discard]) -> None:
+    logic, first = gradient.logic, events[0]
+    adding = logic.support[gradient.request.adding] & ~logic.support[gradient.request.wanted]
+    for key, other in _other_requests(gradient, logic.support[first.guard]):
+        follows_other = (
+            logic.support[first.guard] & logic.support[other.adding] & ~logic.support[other.wanted]
+        )
+        if follows_other and not logic.support[first.guard] & adding and gradient.stores:
+            _report_wrong_request(gradient, gradient.stores[0], (key, other))
+            return
+    scales = isinstance(first, Store) and first.mode is Mode.SCALE
+    deeds: list[tuple[Event, str]] = [(event, _deed(event)) for event in events]
+    gradient.report(
+        Kind.SCALES_SUM if scales else Kind.OVERWRITES_SUM,
+        gradient.site_with_request(first),
+        deeds,
+        detail=gradient.spelled("add"),
+        advice=gradient.contract.adding_help,
+        is_minor=all(store.is_zero for store in gradient.stores),
+    )
+
+
+def _deed(event: Store | Discard) -> str:
+    if isinstance(event, Discard):
+        return "its contents are given up here"
+    if event.mode is Mode.SCALE:
+        return "rescaled here"
+    return "zeroed here" if event.is_zero else "overwritten here"
+
+
+def _judge_unwanted(gradient: Gradient) -> None:
+    if not gradient.contract.null_write_harms or gradient.faults:
+        return
+    logic, request = gradient.logic, gradient.request
+    suspects = [(s, logic.without(gradient.anywhere([s]), request.wanted)) for s in gradient.stores]
+    for store, _ in gradient.certain(suspects)[:1]:
+        site = gradient.site_with_request(store)
+        deeds: list[tuple[Event, str]] = [(store, "written here")]
+        detail = gradient.spelled("null")
+        gradient.report(
+            Kind.WRITES_UNWANTED,
+            site,
+            deeds,
+            detail=detail,
+            confidence=Confidence.MEDIUM,
+            is_minor=True,
+        )

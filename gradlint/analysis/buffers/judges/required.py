@@ -1,0 +1,47 @@
+"""Outputs that an operator's shape inference insists on, which its kernel never finds null."""
+
+from __future__ import annotations
+
+import re
+
+from gradlint.analysis.buffers.interpreter.machine import Machine
+from gradlint.analysis.buffers.model.values import Buffer, Role
+from gradlint.outline import UnreadableError
+
+
+def is_required(machine: Machine, buffer: Buffer) -> bool:
+    """An inference that insists on all of several outputs is itself the fault, and excuses none."""
+    outputs = [other for other in machine.runtime.buffers.values() if other.role is Role.OUTPUT]
+    try:
+        required = _by_position(machine, outputs) or _by_name(machine, outputs)
+    except UnreadableError:
+        return False
+    return buffer in required and len(required) < len(outputs)
+
+
+def _by_position(machine: Machine, outputs: list[Buffer]) -> list[Buffer]:
+    """The inference is a function that is named after the kernel, and has the same outputs."""
+    contract, kernel = machine.vocabulary.contract, machine.frame.definition
+    if not contract.inference_suffix or kernel.owner:
+        return []
+    name = kernel.name.removesuffix("Kernel") + contract.inference_suffix
+    for inference in machine.project.cpp.functions(name, kernel.source)[:1]:
+        parameters = inference.lower().parameters
+        names = [p.name for p in parameters if p.type and p.type.pointers and not p.type.const]
+        pairs = zip(outputs, names, strict=False)
+        return [b for b, name in pairs if _insists(machine, inference.extent.text, name)]
+    return []
+
+
+def _by_name(machine: Machine, outputs: list[Buffer]) -> list[Buffer]:
+    """The inference stands in the operator's main file, and names the outputs."""
+    main = machine.source.path.with_name(machine.source.path.name.partition(".")[0] + ".cc")
+    if not machine.vocabulary.contract.insists:
+        return []
+    text = machine.project.source(main).data.decode()
+    return [buffer for buffer in outputs if _insists(machine, text, f'"{buffer.key}"')]
+
+
+def _insists(machine: Machine, text: str, output: str) -> bool:
+    pattern = machine.vocabulary.contract.insists.replace("OUTPUT", re.escape(output))
+    return re.search(pattern, text) is not None

@@ -1,0 +1,357 @@
+"""Is there a path on which a wanted gradient gets no write at all, and evidence that it occurs?"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from gradlint.analysis.buffers.faults import Kind
+from gradlint.analysis.buffers.judges import trails
+from gradlint.analysis.buffers.judges.contents import zeroing_fix
+from gradlint.analysis.buffers.judges.extent import Extent, extent_of
+from gradlint.analysis.buffers.judges.gradient import Gradient
+from gradlint.analysis.buffers.model.events import (
+    Complaint,
+    Discard,
+    Event,
+    Exit,
+    Fetch,
+    Mode,
+    Read,
+    Resize,
+    Store,
+)
+from gradlint.analysis.buffers.model.terms import number
+from gradlint.analysis.buffers.model.values import (
+    DATA,
+    SIZE,
+    VARYING,
+    Apply,
+    Const,
+    Counter,
+    Form,
+    Role,
+    Value,
+    View,
+    describe,
+    dimensions,
+    parts,
+)
+from gradlint.analysis.logic import TRUE, Formula
+from gradlint.diagnostics import Confidence
+
+
+def judge_unwritten(gradient: Gradient, explained: Formula) -> None:
+    """`explained` are the paths on which the requests are to blame, which is reported apart."""
+    logic, paths = gradient.logic, gradient.paths
+    unwritten = logic.without(logic.both(gradient.garbage, _exists(gradient)), gradient.touched)
+    unwritten = paths.with_false(_own_emptiness(gradient), logic.without(unwritten, explained))
+    unwritten = logic.without(unwritten, gradient.request.in_place)
+    if not gradient.possible(unwritten) or _is_placeholder(gradient):
+        return
+    sure = gradient.possible(logic.for_all(paths.variables.undecided, unwritten))
+    if _is_read_raw(gradient) or _is_lost_in_object(gradient):
+        is_reported = False
+    elif not gradient.touched:
+        is_reported = _never_written(gradient, sure)
+    elif ordinary := paths.not_empty(sure):
+        is_reported = _returns_early(gradient, ordinary) or _forgotten(gradient, ordinary)
+    else:
+        is_reported = _skipped_when_empty(gradient, sure)
+    if not is_reported:
+        gradient.doubt("a path without a write, which may not occur")
+
+
+def _is_read_raw(gradient: Gradient) -> bool:
+    """A read before any write suggests shared memory, or a write that was not understood."""
+    if gradient.buffer.role is not Role.OUTPUT:
+        return False
+    logic, raw = gradient.logic, gradient.garbage
+    for event in gradient.events:
+        if isinstance(event, Read) and logic.both(raw, event.guard):
+            return True
+        if isinstance(event, Store) and event.mode is Mode.OVERWRITE:
+            raw = logic.without(raw, gradient.anywhere([event]))
+    return False
+
+
+def _is_lost_in_object(gradient: Gradient) -> bool:
+    """An object that was given the buffer may write it in a way that was not followed."""
+    machine = gradient.machine
+    held = (part for owner in machine.fields for part in machine.reachable(owner))
+    return not gradient.touched and any(
+        isinstance(part, View) and part.buffer is gradient.buffer for part in held
+    )
+
+
+def _exists(gradient: Gradient) -> Formula:
+    """Optional outputs are known to be there only where the code takes hold of them."""
+    fetches = gradient.of(Fetch)
+    if gradient.buffer.role is Role.ALLOCATED:
+        return TRUE
+    if gradient.contract.output_form == Form.OWNER.value:
+        return gradient.anywhere(fetches)
+    if gradient.contract.allocates_outputs:
+        return gradient.anywhere(fetch for fetch in fetches if fetch.allocates)
+    if gradient.is_counted:
+        return TRUE
+    return gradient.logic.for_some(gradient.paths.variables.request, gradient.anywhere(fetches))
+
+
+def _own_emptiness(gradient: Gradient) -> int:
+    """The tests for emptiness that, when true, mean that the gradient has no elements."""
+    buffer, variables = gradient.buffer, 0
+    sizes = dimensions(gradient.buffer)
+    models = {_measured(size) for size in sizes if _is_whole_shape(size)} | set(sizes)
+    runtime, terms = gradient.machine.runtime, gradient.machine.terms
+    inputs = (
+        runtime.buffers.get(("shared", i)) for i, j in runtime.in_place_pairs if j == buffer.key
+    )
+    models |= {terms.shape(shared) for shared in inputs if shared}
+    # One store for each element of another tensor makes the two equally large.
+    counters = (store.offset for store in gradient.stores if store.mode is Mode.OVERWRITE)
+    models |= {
+        _measured(c.bound)
+        for c in counters
+        if isinstance(c, Counter) and c.bound and _is_whole_shape(c.bound)
+    }
+    for bit, tested in gradient.machine.terms.tested.items():
+        tensor = _measured(tested)
+        is_own = gradient.machine.terms.shape(buffer) in parts(tested)
+        is_input = tensor is not tested and _is_gradient_of(buffer.name, describe(tensor))
+        is_size = bit & gradient.paths.variables.empty and (is_own or is_input or tensor in models)
+        if is_size or tested in sizes:
+            variables |= bit
+    return variables
+
+
+def _is_whole_shape(size: Value) -> bool:
+    return isinstance(size, Apply) and bool(size.traits & SIZE) and len(size.operands) == 1
+
+
+def _measured(size: Value) -> Value:
+    """The tensor that a size is taken from."""
+    while isinstance(size, Apply) and size.operands and (size.traits & SIZE or size.head == "data"):
+        size = size.operands[0]
+    return size
+
+
+def _is_gradient_of(gradient: str, tensor: str) -> bool:
+    return bool(tensor) and re.sub(r"^d_?|^grad_|_grad$|_diff$", "", gradient) == tensor
+
+
+def _is_placeholder(gradient: Gradient) -> bool:
+    return not gradient.of(Resize) and any(
+        number(size) == 0 for size in dimensions(gradient.buffer)
+    )
+
+
+def _never_written(gradient: Gradient, unwritten: Formula) -> bool:
+    machine, buffer = gradient.machine, gradient.buffer
+    if not gradient.paths.not_empty(unwritten) or gradient.is_scratch:
+        return False
+    if gradient.is_in_helper and not any(isinstance(event, Store) for event in machine.events):
+        return False  # it only allocates, and its caller fills
+    allocations = [
+        e
+        for e in gradient.events
+        if isinstance(e, Discard) or (isinstance(e, Fetch) and e.allocates)
+    ]
+    if allocations:
+        site = trails.innermost(allocations[0])
+        deeds: list[tuple[Event, str]] = [(allocations[0], "allocated here")]
+        # No fix: zeros would hide a store that was forgotten.
+        gradient.report(Kind.NEVER_WRITTEN, site, deeds, advice=gradient.contract.zeroing_help)
+        return True
+    # The place for the missing write is beside that of the other outputs.
+    others = [e for e in machine.events if isinstance(e, Store) and e.buffer.role is Role.OUTPUT]
+    frame = trails.innermost(others[0], lambda f: f.holds_outputs).frame if others else buffer.frame
+    site = trails.Site(frame, frame.definition.span, None)
+    deeds = [(store, f"{store.buffer.name} is written here") for store in others[:1]]
+    advice = gradient.contract.zeroing_help
+    gradient.report(Kind.NEVER_WRITTEN, site, deeds, advice=advice, is_minor=True)
+    return True
+
+
+def exits_that_skip(
+    gradient: Gradient, paths: Formula, deciding: int
+) -> Iterator[tuple[Exit, Store]]:
+    """Each `return` on these paths under a test of these variables, and a write that it skips."""
+    logic = gradient.logic
+    stores = sorted(gradient.stores, key=lambda store: not store.reduces)
+    for event in gradient.machine.events:
+        if not isinstance(event, Exit) or not event.condition:
+            continue
+        if logic.support[event.cause] & deciding and gradient.possible(
+            logic.both(event.guard, paths)
+        ):
+            frame = event.frame
+            while frame.macro and frame.parent:
+                frame = frame.parent
+            skipped = (s for s in stores if s.time > event.time and frame in s.frame.chain())
+            yield from ((event, store) for store in islice(skipped, 1))
+
+
+def report_exit(gradient: Gradient, kind: Kind, exit_: Exit, store: Store, **more: object) -> None:
+    deeds: list[tuple[Event, str]] = [
+        (exit_, "returns here"),
+        (store, f"the write to {gradient.name} that is skipped"),
+    ]
+    if gradient.buffer.role is Role.ALLOCATED and (origin := gradient.origin(store)):
+        deeds.insert(0, (origin, "allocated here, and not zeroed"))
+    more.setdefault("detail", exit_.condition.excerpt() if exit_.condition else "")
+    gradient.report(kind, trails.innermost(exit_), deeds, **more)
+
+
+def _returns_early(gradient: Gradient, unwritten: Formula) -> bool:
+    complaints = (event for event in gradient.machine.events if isinstance(event, Complaint))
+    given_up = gradient.logic.both(unwritten, gradient.anywhere(complaints))
+    opaque = gradient.paths.opaque
+    degenerate = (
+        pair
+        for pair in exits_that_skip(gradient, unwritten, opaque)
+        if _is_valid_input(gradient, pair[0])
+    )
+    for exit_, store in chain(exits_that_skip(gradient, given_up, opaque), degenerate):
+        report_exit(gradient, Kind.RETURNS_EARLY, exit_, store, confidence=Confidence.MEDIUM)
+        return True
+    return False
+
+
+def _is_valid_input(gradient: Gradient, exit_: Exit) -> bool:
+    """Whether a return is for a degenerate input in which the gradient still has elements."""
+    words, logic, paths = gradient.machine.vocabulary, gradient.logic, gradient.paths
+    signals_failure = isinstance(exit_.value, Const) and exit_.value.value is not None
+    if signals_failure or logic.support[exit_.guard] & paths.variables.varying:
+        return False
+    if not exit_.condition or not words.occurs("degenerate", exit_.condition.text):
+        return False
+    tests = paths.tests_of(logic.support[exit_.cause])
+    if any(isinstance(test, Apply) and test.head == "length" for test in tests):
+        return False
+    # Where the code sizes the gradient itself, a count of zero is most likely one of its sizes.
+    is_sized_here = gradient.buffer.role is Role.ALLOCATED or gradient.contract.allocates_outputs
+    if is_sized_here and not words.is_word("parameter", gradient.name):
+        return any(_has_other_dimensions(gradient, test) for test in tests)
+    return True
+
+
+def _forgotten(gradient: Gradient, unwritten: Formula) -> bool:
+    """A branch that writes other gradients but not this one, which the other branch writes."""
+    logic, paths, buffer = gradient.logic, gradient.paths, gradient.buffer
+    if buffer.role is not Role.OUTPUT or gradient.machine.vocabulary.contract.allocates_outputs:
+        return False
+    causes = (logic.support[abort.cause] for abort in paths.aborts)
+    if any(cause & gradient.own_request and cause & paths.opaque for cause in causes):
+        return False  # a check may rule out the request in that branch
+    regardless = paths.variables.request
+    written = logic.for_some(regardless, gradient.touched)
+    for store in gradient.machine.events:
+        if (
+            isinstance(store, Store)
+            and store.buffer.role is Role.OUTPUT
+            and store.buffer is not buffer
+        ):
+            here = gradient.anywhere([store])
+            if not logic.both(here, written) and gradient.possible(logic.both(here, unwritten)):
+                site = trails.innermost(store, lambda frame: frame.holds_outputs)
+                deeds: list[tuple[Event, str]] = [(store, f"{store.buffer.name} is written here")]
+                deeds += [(own, "another branch writes it here") for own in gradient.stores[:1]]
+                gradient.report(
+                    Kind.FORGOTTEN_IN_BRANCH,
+                    site,
+                    deeds,
+                    detail=store.buffer.name,
+                    confidence=Confidence.MEDIUM,
+                )
+                return True
+    return False
+
+
+def _skipped_when_empty(gradient: Gradient, unwritten: Formula) -> bool:
+    logic, paths = gradient.logic, gradient.paths
+    empty = logic.support[unwritten] & paths.variables.empty
+    for bit, tested in gradient.machine.terms.tested.items():
+        if not bit & empty or not _outlasts(gradient, tested, _spelling(gradient, bit)):
+            continue
+        alone = gradient.possible(paths.with_false(empty & ~bit, unwritten))
+        if alone and (found := next(exits_that_skip(gradient, alone, bit), None)):
+            report_exit(gradient, Kind.RETURNS_ON_EMPTY, *found, confidence=Confidence.MEDIUM)
+            return True
+        if alone and gradient.buffer.role is Role.ALLOCATED:
+            origin = gradient.of(Discard)[0]
+            site, store = trails.innermost(origin), gradient.stores[:1]
+            deeds: list[tuple[Event, str]] = [(s, "written only if there is input") for s in store]
+            fix = zeroing_fix(gradient, site)
+            gradient.report(
+                Kind.RETURNS_ON_EMPTY, site, deeds, confidence=Confidence.MEDIUM, fix=fix
+            )
+            return True
+    return False
+
+
+def _spelling(gradient: Gradient, variable: int) -> str:
+    """The text of the tests on this variable that lead to a `return`."""
+    exits = (event for event in gradient.machine.events if isinstance(event, Exit))
+    support = gradient.logic.support
+    return " ".join(e.condition.text for e in exits if e.condition and support[e.cause] == variable)
+
+
+def _has_other_dimensions(gradient: Gradient, size: Value) -> bool:
+    """Whether it is sized by other dimensions of the tensor that this is one dimension of."""
+    tensor, sizes = _measured(size), dimensions(gradient.buffer)
+    is_one_dimension = isinstance(size, Apply) and size.traits & SIZE and len(size.operands) > 1
+    others = [other for other in sizes if other is not tensor and _measured(other) is tensor]
+    return bool(is_one_dimension and others) and size not in sizes
+
+
+def _is_summed_over(gradient: Gradient, size: Value) -> bool:
+    """Whether a loop over this dimension feeds a store without moving it."""
+    if not isinstance(size, Apply) or not size.traits & SIZE or len(size.operands) != 2:
+        return False
+    for store in gradient.stores:
+        if store.value is None or store.offset is None:
+            continue
+        moving = set(parts(store.offset))
+        for part in parts(store.value, VARYING):
+            bound = part.bound if isinstance(part, Counter) and part not in moving else None
+            if bound is not None and bound not in moving and _is_same_size(bound, size):
+                return True
+    return False
+
+
+def _is_same_size(bound: Value, size: Apply) -> bool:
+    """The rank is unknown, so the last dimension may be any but the first."""
+    if not isinstance(bound, Apply) or len(bound.operands) != 2 or not bound.traits & SIZE:
+        return False
+    is_last = number(size.operands[1]) == -1 and bool(number(bound.operands[1]))
+    return bound is size or (is_last and _measured(bound) is _measured(size))
+
+
+def _outlasts(gradient: Gradient, size: Value, spelling: str) -> bool:
+    """Whether there is evidence that the gradient has elements when this size is zero."""
+    machine, tensor = gradient.machine, _measured(size)
+    words, name = machine.vocabulary, describe(tensor)
+    if gradient.buffer.role is Role.ALLOCATED and not gradient.of(Resize):
+        if any(size in parts(dimension) for dimension in dimensions(gradient.buffer)):
+            return False
+        if _has_other_dimensions(gradient, size) or _is_summed_over(gradient, size):
+            return True
+    if words.is_word("parameter", gradient.buffer.name):
+        return not words.is_word("parameter", name)
+    is_incoming = words.is_word("incoming", name)
+    outputs = [b for b in machine.runtime.buffers.values() if b.role is Role.OUTPUT]
+    gathers = any(
+        store.scatters
+        or (store.mode is Mode.ADD and store.offset is not None and store.offset.traits & DATA)
+        or extent_of(store, machine) is Extent.SCATTERED
+        for store in gradient.stores
+    )
+    gathers = gathers and not any(
+        s.offset is None and not s.is_zero and not s.scatters for s in gradient.stores
+    )
+    reduces = any(store.reduces for store in gradient.stores)
+    is_output = gradient.buffer.role is Role.OUTPUT
+    selects = is_incoming or words.occurs("indices", f"{name} {spelling}")
+    return is_output and ((selects and gathers) or (reduces and (is_incoming or len(outputs) > 1)))

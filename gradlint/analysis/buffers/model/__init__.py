@@ -1,0 +1,1 @@
+"""The values, events and path conditions that the interpreter and the judges share."""

@@ -1,0 +1,133 @@
+"""What the interpreter saw happen to the buffers, in order, each with the paths it happens on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from gradlint.analysis.buffers.model.values import Buffer, Value
+from gradlint.analysis.logic import Formula
+from gradlint.outline import Definition
+from gradlint.source import Span
+
+
+@dataclass(eq=False, slots=True)
+class Frame:
+    """One call being followed."""
+
+    definition: Definition
+    parent: Frame | None = None
+    call: Span | None = None  # in the parent
+    binding: Span | None = None  # the registration that the call went through
+    this: Value | None = None
+    holds_request: bool = True
+    holds_outputs: bool = True  # the whole list of them
+    is_inline: bool = False  # a lambda or a macro, which counts as part of its caller
+    macro: Definition | None = None
+    depth: int = 0
+    returns: list[tuple[Formula, Value]] = field(default_factory=list)
+
+    def chain(self) -> list[Frame]:
+        """The frames from the entry point down to this one."""
+        return [*self.parent.chain(), self] if self.parent else [self]
+
+
+@dataclass(eq=False, slots=True)
+class Launch:
+    """A kernel launch or an outermost loop: its stores take effect together."""
+
+    span: Span
+    is_kernel: bool
+    # The autotuner runs this kernel many times; these buffers are put back in between.
+    tuner: Span | None = None
+    restored: frozenset[Buffer] = frozenset()
+
+
+class Mode(Enum):
+    OVERWRITE = auto()
+    ADD = auto()
+    SCALE = auto()
+    UPDATE = auto()  # any other function of the old contents
+
+
+@dataclass(eq=False, slots=True)
+class Event:
+    guard: Formula
+    span: Span
+    frame: Frame
+    time: int
+
+
+@dataclass(eq=False, slots=True)
+class Access(Event):
+    buffer: Buffer
+
+
+@dataclass(eq=False, slots=True)
+class Store(Access):
+    mode: Mode
+    value: Value | None
+    is_zero: bool
+    offset: Value | None
+    launch: Launch | None
+    scatters: bool = False
+    # It sums over a dimension, so its result is not empty just because its input is.
+    reduces: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Fetch(Access):
+    """The code takes hold of an output. If it `allocates`, this is where zeroing would go."""
+
+    allocates: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Discard(Access):
+    """The contents become garbage."""
+
+
+@dataclass(eq=False, slots=True)
+class Resize(Access):
+    pass
+
+
+@dataclass(eq=False, slots=True)
+class Read(Access):
+    launch: Launch | None
+
+
+@dataclass(eq=False, slots=True)
+class Escape(Access):
+    """The buffer reaches code that cannot be followed."""
+
+    cause: str
+
+
+@dataclass(eq=False, slots=True)
+class NullUse(Access):
+    null: Formula  # the paths on which the pointer is null, wherever it is used
+
+
+@dataclass(eq=False, slots=True)
+class Declaration(Access):
+    """Forward tells the framework that it changes this input."""
+
+
+@dataclass(eq=False, slots=True)
+class Abort(Event):
+    cause: Formula  # its own test, or that of the branch it stands in
+
+
+@dataclass(eq=False, slots=True)
+class Complaint(Event):
+    """An error is logged, and the function goes on."""
+
+
+@dataclass(eq=False, slots=True)
+class Exit(Event):
+    """A `return` statement, and the test that leads to it."""
+
+    condition: Span | None
+    cause: Formula
+    value: Value | None
