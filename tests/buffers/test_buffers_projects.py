@@ -2,7 +2,7 @@
 
 import pytest
 from marks import ROOT, copy_as_project
-from snippets import FINE, UNKNOWN, table
+from snippets import FINE, UNKNOWN, check, table
 
 import gradlint
 
@@ -104,3 +104,20 @@ def test_kernel_named_alone_gets_the_fault_of_its_caller(sample, named, culprit,
         return [(f.rule, f.path.name) for f in gradlint.check_paths(copy / named).findings]
 
     assert (findings("bad"), findings("good")) == ([("GL102", culprit)], [])
+
+
+def test_every_device_kernel_is_among_the_places(tmp_path):
+    adds = "".join(f"to[rows[i] + {k}] += 1;" for k in range(6))
+    loop = f"(float* to, const long* rows) {{ for (int i = 0; i < 9; ++i) {{ {adds} }} }}"
+    files = {
+        "host.cc": f"#include <ATen/ATen.h>\nvoid on_host{loop}",
+        "device.cu": f"#include <ATen/ATen.h>\nvoid on_device{loop}",
+        "op.cc": """#include <ATen/ATen.h>
+            Tensor op_backward(const Tensor& x, const long* rows) {
+              Tensor dx = at::empty_like(x);
+              if (x.is_cpu()) on_host(dx.data_ptr<float>(), rows);
+              else on_device(dx.data_ptr<float>(), rows);
+              return dx;
+            }""",
+    }
+    assert [f.rule for f in check(tmp_path, files, "device.cu").findings] == ["GL102"]

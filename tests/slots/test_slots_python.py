@@ -332,3 +332,9 @@ def test_an_exhausted_budget_is_unknown(tmp_path, monkeypatch):
     report = gradlint.check_paths(tmp_path / "op.py", select=RULES)
     assert report.findings == []
     assert "the analysis budget" in {g.cause for each in report.coverage for g in each.gradients}
+
+
+def test_saving_only_when_the_sole_input_needs_a_gradient_is_right():
+    forward = "if x.requires_grad is True:\n    ctx.save_for_backward(x)\nreturn x * x"
+    text = function("(x,) = ctx.saved_tensors\nreturn native(x, g)", forward, inputs="ctx, x")
+    assert gradlint.check_source(text, "op.py", select=RULES) == []

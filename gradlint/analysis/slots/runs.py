@@ -182,7 +182,8 @@ class Run:
         count = max((len(each.slots) for each in self.results), default=0)
         given = {slot for slot in range(min(count, REQUEST_LIMIT)) if self.given_when(slot)}
         if not given or not self.is_complete:
-            return ALWAYS
+            # Backward runs only if some input needs a gradient.
+            return logic.either(map(logic.request, range(len(self.pair.inputs)))) or ALWAYS
         others = (
             logic.request(slot) for slot in range(min(count, REQUEST_LIMIT)) if slot not in given
         )

@@ -15,11 +15,13 @@ from gradlint.analysis.buffers.model.events import Access, Discard, Escape, Even
 from gradlint.analysis.buffers.model.values import Buffer, Role
 from gradlint.analysis.logic import FALSE, TRUE, Formula
 from gradlint.diagnostics import Status, Verdict
+from gradlint.outline import Definition
 from gradlint.source import Span
 
 Kinded = TypeVar("Kinded", bound=Access)
 
-MAX_DEEDS = 4
+MAX_DEEDS = 3
+MAX_FUNCTIONS = 24
 
 
 @dataclass
@@ -132,7 +134,7 @@ class Gradient:
         return trails.innermost(event, lambda frame: frame.holds_request)
 
     def report(self, kind: Kind, site: Site, deeds: list[tuple[Event, str]], **more: Any) -> None:
-        steps = trails.steps(site.span, deeds[:MAX_DEEDS], self.name)
+        steps = trails.steps(site.span, _telling(deeds), self.name)
         self.faults.append(Fault(kind, (self.name,), site.span, site.function, steps, **more))
 
     def doubt(self, cause: str, span: Span | None = None) -> None:
@@ -153,3 +155,16 @@ class Gradient:
         if self.doubts:
             return Verdict(self.name, Status.UNKNOWN, *self.doubts[0])
         return Verdict(self.name, Status.FINE)
+
+
+def _telling(deeds: list[tuple[Event, str]]) -> list[tuple[Event, str]]:
+    """The first few, and one for each further function and file: each may be checked alone."""
+    chosen: list[tuple[Event, str]] = []
+    functions: set[Definition] = set()
+    for deed in deeds:
+        new = {frame.definition for frame in deed[0].frame.chain()} - functions
+        is_new_file = {each.source for each in new} - {each.source for each in functions}
+        if len(chosen) < MAX_DEEDS or is_new_file or (new and len(functions) < MAX_FUNCTIONS):
+            chosen.append(deed)
+            functions |= new
+    return chosen
