@@ -1,0 +1,131 @@
+"""Which buffers of a run are to be judged, each with its own events."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from gradlint.analysis.buffers.interpreter.entries import count_outputs
+from gradlint.analysis.buffers.interpreter.machine import Machine
+from gradlint.analysis.buffers.judges.flow import find_uses
+from gradlint.analysis.buffers.judges.gradient import Gradient
+from gradlint.analysis.buffers.judges.paths import Paths
+from gradlint.analysis.buffers.model.events import Access, Escape, Fetch, Store
+from gradlint.analysis.buffers.model.values import (
+    HOLDS_BUFFER,
+    Buffer,
+    Choice,
+    Items,
+    Role,
+    Value,
+    View,
+    is_null,
+    parts,
+)
+from gradlint.analysis.buffers.recognition import Entry
+
+
+def select_tensors(machine: Machine, entry: Entry, result: Value) -> Iterator[Gradient]:
+    """The tensors that the runtime passed, and then the allocations that reach the result."""
+    count = _add_unmentioned_outputs(machine, entry)
+    events: defaultdict[Buffer, list[Access]] = defaultdict(list)
+    for event in machine.events:
+        if isinstance(event, Access):
+            events[event.buffer].append(event)
+    paths, returned = Paths(machine), _returned_as_gradients(result)
+    for buffer in machine.runtime.buffers.values():
+        if _is_gradient(machine, buffer, events[buffer]):
+            own = _with_shared_events(machine, buffer, events)
+            is_counted = isinstance(buffer.key, int) and buffer.key < count
+            yield Gradient(
+                buffer, paths, own, is_counted=is_counted, is_returned=buffer in returned
+            )
+    if entry.pattern.is_forward:
+        return
+    uses = find_uses(machine, result if entry.pattern.returns_gradients else machine.terms.none)
+    for buffer, use in sorted(uses.items(), key=lambda pair: events[pair[0]][0].time):
+        own = [event for event in events[buffer] if event.time < use.time]
+        if not any(isinstance(event, Store) for event in own):
+            own = events[buffer]  # what took it may have given a view of it, to be filled
+        is_scratch = not use.is_whole or buffer.allocation is None
+        yield Gradient(buffer, paths, own, use.paths, is_scratch, not entry.pattern.parameters)
+
+
+def _add_unmentioned_outputs(machine: Machine, entry: Entry) -> int:
+    """Outputs exist even if the code never touches them. Gives how many there are at least."""
+    runtime, contract = machine.runtime, machine.vocabulary.contract
+    count = count_outputs(machine, entry)
+    for family in runtime.families:
+        if family.role != "gradients" or contract.allocates_outputs:
+            continue
+        count = max(count, _checked_count(machine, family.group), int(entry.pattern.registered))
+        counted = range(count if (family.group, None) not in runtime.buffers else 0)
+        asked = [
+            key for group, key in runtime.requests if group == family.group and key is not None
+        ]
+        for key in (*counted, *asked):
+            runtime.member_buffer(family, key)
+    return count
+
+
+def _is_gradient(machine: Machine, buffer: Buffer, events: list[Access]) -> bool:
+    """An object that owns data too is a gradient only if the code gets at that side of it."""
+    is_named = any(
+        group == buffer.group and key is not None for group, key in machine.runtime.buffers
+    )
+    if buffer.role is Role.OUTPUT and buffer.key is None and is_named:
+        return bool(buffer.request.name) or any(isinstance(event, Store) for event in events)
+    if buffer.role is not Role.OUTPUT or machine.vocabulary.contract.output_form != "owner":
+        return True
+    return any(isinstance(e, Store) or (isinstance(e, Fetch) and e.allocates) for e in events) or (
+        bool(buffer.request.name) and any(isinstance(e, Escape) for e in events)
+    )
+
+
+def _returned_as_gradients(result: Value) -> set[Buffer]:
+    """Saved tensors among the results, and an incoming gradient if it is the only result.
+
+    Beside other results it may well be passed through, as for a bias's addition.
+    """
+    values = [v for v in parts(result) if not isinstance(v, Items | Choice) and not is_null(v)]
+    buffers = {value.buffer for value in parts(result, HOLDS_BUFFER) if isinstance(value, View)}
+    return {buffer for buffer in buffers if buffer.role is Role.SAVED or len(values) == 1}
+
+
+def _checked_count(machine: Machine, group: str) -> int:
+    """The number of outputs, if the function insists on one."""
+    terms = machine.terms
+    length = machine.runtime.length(group)
+    if length not in terms.tested.values():
+        return 0
+    paths = Paths(machine)
+    counts = [
+        n
+        for n, equal in terms.known_values(length)
+        if not paths.possible(machine.logic.negate(equal))
+    ]
+    return int(counts[0]) if len(counts) == 1 else 0
+
+
+def _with_shared_events(
+    machine: Machine, buffer: Buffer, events: dict[Buffer, list[Access]]
+) -> list[Access]:
+    """What happens to an output at a computed index may happen to any of them, and the reverse."""
+    own = events[buffer]
+    if buffer.role is not Role.OUTPUT:
+        return own
+    others = [
+        other
+        for other in machine.runtime.buffers.values()
+        if other is not buffer
+        and other.role is Role.OUTPUT
+        and other.group == buffer.group
+        and None in (other.key, buffer.key)
+    ]
+    shared = [
+        Escape(e.guard, e.span, e.frame, e.time, buffer, getattr(e, "cause", "a computed index"))
+        for other in others
+        for e in events[other]
+        if isinstance(e, Store | Escape)
+    ]
+    return sorted([*own, *shared], key=lambda event: event.time) if shared else own
