@@ -22,6 +22,7 @@ with a mask, a 0/1 factor, `nan_to_num`, or a clamp after a logarithm.
 
 The mask is the evidence. gradlint works out which inputs make the operation singular, and reports
 it if the mask drops the result for those inputs. It is silent if the argument is made safe first.
+As with GL401, default confidence needs a sign that the value is differentiated.
 
 ## Why it matters
 

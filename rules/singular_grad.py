@@ -27,9 +27,20 @@ value that needs a gradient, when there is evidence that the singular point occu
 An epsilon before the operation is a guard, unless float32 rounds it away. So is `relu`, whose
 backward discards the gradient at 0; `clamp(min=0)` passes it. `norm` and `std` are safe themselves.
 
-Python numbers, `no_grad` code, optimisers and initialisers are not reported. These have low
-confidence: a point that only weights or a layer's output can reach, one at which the value itself
-explodes (`1 / x.norm()`, but not `x / x.norm()`), and code in metrics, data sets and tests.
+Python numbers, `no_grad` code, optimisers and initialisers are not reported. A point that only
+weights or a layer's output can reach has low confidence. So has one at which the value itself is
+not finite, as in `1 / x.norm()` and `x / x.norm()`.
+
+Default confidence also needs a sign that the value is differentiated:
+
+- it comes from a weight or a module's input, or is computed in a `forward`, a loss or a
+  distribution;
+- one of those calls the function, passes it a value with a gradient, and uses the result;
+- the function or its direct caller runs `backward`, `autograd.grad` or `gradcheck`;
+- the function or its direct caller is public and left to other projects: only tests call it, or
+  a package exports it and no class calls it.
+
+Code for data, augmentation, inference, evaluation, metrics and tests has low confidence.
 
 ## Why it matters
 

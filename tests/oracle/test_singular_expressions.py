@@ -19,6 +19,8 @@ def f(x, y, p=2.0, eps=1e-6):
 X = [[0.0, 0.0], [1.0, 0.0], [0.3, -2.0], [200.0, -200.0]]
 Y = [[0.0, 0.0], [1.0, 0.0], [0.5, 1.5], [1.0, 2.0]]
 
+# The value is NaN too, so these have low confidence.
+NORMALISING = ["x / x.norm(dim=-1, keepdim=True)"]
 SINGULAR = [
     "(x * x).sum(-1).sqrt()",
     "torch.sqrt(((x - y) ** 2).sum(-1))",
@@ -38,7 +40,7 @@ SINGULAR = [
     "(x * (x > 0)).sqrt()",
     "x.norm(dim=-1).log()",
     "x.norm(dim=-1) ** 0.5",
-    "x / x.norm(dim=-1, keepdim=True)",
+    *NORMALISING,
     "x / ((x * x).sum(-1, keepdim=True).sqrt() + eps)",
     "x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True))",
     "torch.sqrt(y + x * y) + eps",
@@ -137,7 +139,9 @@ def module_of(snippet):
 
 @each_case
 def test_verdict(snippet, rules):
-    assert [finding.rule for finding in gradlint.check_source(module_of(snippet), "f.py")] == rules
+    confidence = "low" if snippet in NORMALISING else "medium"
+    findings = gradlint.check_source(module_of(snippet), "f.py", min_confidence=confidence)
+    assert [finding.rule for finding in findings] == rules
 
 
 @each_case

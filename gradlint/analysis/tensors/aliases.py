@@ -24,8 +24,8 @@ class StaleRead:
     read: Read
 
     @property
-    def gradient(self) -> Gradient:
-        return self.write.result.gradient
+    def operation(self) -> Term:
+        return self.write.result
 
     @property
     def places(self) -> list[Place]:
@@ -43,8 +43,8 @@ class BrokenSave:
     others: list[Write] = field(default_factory=list)
 
     @property
-    def gradient(self) -> Gradient:
-        return self.save.by.gradient
+    def operation(self) -> Term:
+        return self.save.by
 
     @property
     def places(self) -> list[Place]:
@@ -59,8 +59,8 @@ class RefusedWrite:
     origin: Term
 
     @property
-    def gradient(self) -> Gradient:
-        return self.write.target.gradient
+    def operation(self) -> Term:
+        return self.write.target
 
     @property
     def places(self) -> list[Place]:

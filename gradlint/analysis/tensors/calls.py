@@ -141,7 +141,8 @@ def _call_module_method(
     if name in vocabulary.words["registrars"] and len(arguments.positional) > 1:
         key, value = arguments.positional[:2]
         label = key.value if isinstance(key, Constant) else f"<{run.steps}>"
-        return names.set_attribute(run, instance, str(label), value)
+        is_layer = name == vocabulary.spelling["add_layer"]
+        return names.set_attribute(run, instance, str(label), value, is_layer=is_layer)
     if name in ("append", "extend", "insert"):
         names.build(run, instance)
         if isinstance(instance.inherited, Items):

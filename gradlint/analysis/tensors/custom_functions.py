@@ -17,8 +17,8 @@ class UndeclaredWrite:
     parameter: Term
 
     @property
-    def gradient(self) -> Gradient:
-        return Gradient.LIKELY
+    def operation(self) -> Term:
+        return self.parameter
 
     @property
     def places(self) -> list[Place]:
@@ -30,6 +30,7 @@ def find_undeclared_writes(trace: Trace, backward: ir.Function) -> Iterator[Unde
     conditions = trace.conditions
     for position in sorted(_gradient_positions(backward)):
         for parameter in trace.parameters[position : position + 1]:
+            parameter.gradient = Gradient.LIKELY  # backward computes one for it
             declared = conditions.any_of(
                 guard for guard, term in trace.declared if term is parameter
             )

@@ -78,6 +78,7 @@ class _Analysis:
     def __init__(self, project: Project, vocabulary: Vocabulary) -> None:
         self._project = project
         self._vocabulary = vocabulary
+        self._usage = usage.Usage(project, vocabulary)
         self._faults: dict[roots.Root, list[Fault]] = {}
 
     def own_faults(self, root: roots.Root) -> Iterator[Placed[Fault]]:
@@ -91,9 +92,7 @@ class _Analysis:
                 continue
             # Values change little with the caller, but layers do.
             if place.frame.definition is root.definition or not isinstance(fault, Singularity):
-                is_trained = usage.is_trained(
-                    place, fault.gradient, self._project.root, self._vocabulary
-                )
+                is_trained = not _is_weak(fault) and self._usage.is_trained(place, fault.operation)
                 yield Placed(fault, place, self._vocabulary, is_trained)
 
     def _has(self, root: roots.Root, fault: Fault) -> bool:
@@ -128,6 +127,13 @@ class _Analysis:
             trace = roots.run_root(self._project, self._vocabulary, root)
             if trace.writes:
                 yield from find_undeclared_writes(trace, backward.lower())
+
+
+def _is_weak(fault: Fault) -> bool:
+    """Such a fault has low confidence anyway, which spares the search for its callers."""
+    if isinstance(fault, Singularity):
+        return fault.confidence is Confidence.LOW
+    return isinstance(fault, BrokenSave) and fault.is_bookkeeping
 
 
 def _blame(places: list[Place]) -> Place:

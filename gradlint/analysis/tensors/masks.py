@@ -40,6 +40,21 @@ def tests_the_result(mask: Term) -> bool:
     )
 
 
+def is_computed_from(mask: Term, source: Term) -> bool:
+    """Whether all that a mask tests depends on `source`."""
+    tests = [test for each in mask.operands for test in _tests_in(each)]
+    return bool(tests) and all(source in _upstream(test) for test in tests)
+
+
+def _upstream(start: Term) -> set[Term]:
+    pending, seen = [start], {start}
+    while pending:
+        fresh = set(inputs_of(pending.pop())) - seen
+        seen |= fresh
+        pending += fresh
+    return seen
+
+
 def _downstream(start: Term, consumers: dict[Term, list[Term]]) -> Iterator[tuple[Term, Term]]:
     pending, seen = deque([start]), {start}
     while pending and len(seen) < _MAX_DOWNSTREAM:

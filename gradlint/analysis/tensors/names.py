@@ -265,12 +265,14 @@ def extends(project: Project, vocabulary: Vocabulary, cls: ClassDefinition, kind
     return not vocabulary.words[kind].isdisjoint(base_names(project, vocabulary, cls))
 
 
-def set_attribute(run: Interpreter, owner: Value, name: str, value: Value) -> Value:
+def set_attribute(
+    run: Interpreter, owner: Value, name: str, value: Value, *, is_layer: bool = False
+) -> Value:
     if isinstance(owner, Layer):
         run.store(owner.options, name, value)
     elif isinstance(owner, Instance):
         build(run, owner)
-        is_module = any(
+        is_module = is_layer or any(
             isinstance(each, Layer | Instance | Items) for _, each in alternatives(value)
         )
         if isinstance(owner.inherited, Items) and is_module:

@@ -14,6 +14,7 @@ from gradlint.analysis.tensors.values import (
     Arguments,
     Choice,
     Constant,
+    External,
     Gradient,
     Items,
     Layer,
@@ -91,6 +92,13 @@ def call_layer(machine: Machine, layer: Layer, arguments: Arguments) -> Value:
 def _overload(
     machine: Machine, operation: Operation, arguments: Arguments, is_method: bool
 ) -> Operation:
+    vocabulary = machine.vocabulary
+    if operation.returns == "same" and any(
+        isinstance(each, External)
+        and vocabulary.api_name(each.path) in vocabulary.words["integer_types"]
+        for each in arguments.values
+    ):
+        return vocabulary.functions[vocabulary.spelling["to_integer"]]
     if not operation.overloads:
         return operation
     second = arguments.positional[1] if len(arguments.positional) > 1 else NONE
@@ -100,7 +108,7 @@ def _overload(
         shape = "tensor"
     else:
         shape = "dim" if second is not NONE or "dim" in arguments.keywords else ""
-    return machine.vocabulary.functions.get(operation.overloads.get(shape, ""), operation)
+    return vocabulary.functions.get(operation.overloads.get(shape, ""), operation)
 
 
 def _may_be_tensor(term: Term) -> bool:

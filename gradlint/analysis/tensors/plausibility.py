@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from gradlint.analysis.tensors.bounds import PASSING, Bounds
-from gradlint.analysis.tensors.formulas import has_meaning
+from gradlint.analysis.tensors.formulas import has_meaning, plain
 from gradlint.analysis.tensors.points import Point
 from gradlint.analysis.tensors.singularities import Site
-from gradlint.analysis.tensors.values import Term, Value, terms_in
+from gradlint.analysis.tensors.values import Term, Value, key_of, terms_in
 from gradlint.analysis.tensors.witnesses import Kind, Witness
 from gradlint.diagnostics import Confidence
 
@@ -22,21 +22,37 @@ def confidence_of(site: Site, witness: Witness, bounds: Bounds, consumers: Consu
     guarded = bare
     if witness.kind is Kind.SQUARES and not bare:
         guarded = _divisions_by(site.term, consumers, (*PASSING, "add", "clamp"))
-    # Where the value itself explodes, the point is outside the function's domain. But a vector
-    # over its own length stays bounded, and is expected to work.
+    # Where the value itself explodes, the point is outside the function's domain. But a quotient
+    # such as sin(n) / n stays bounded, and is expected to work.
     point = Point(bounds, witness.values)
     if not all(_is_removable(division, point, consumers) for division in guarded):
         return Confidence.LOW
     if not bare:
         return Confidence.HIGH if site.kind in ("root", "angle") else Confidence.MEDIUM
+    if any(_normalises(division, witness) for division in bare):
+        return Confidence.LOW
     is_length = site.kind == "root" or witness.kind is Kind.NORM or site.term.meaning == "rsqrt"
     return Confidence.MEDIUM if is_length and witness.is_input else Confidence.LOW
+
+
+def _normalises(division: Term, witness: Witness) -> bool:
+    """A vector over its own length. A zero vector is bad input, and shows in the value."""
+    if division.meaning != "div" or witness.evidence is None:
+        return False
+    return key_of(plain(division.operands[0])) == key_of(plain(witness.evidence.operands[0]))
 
 
 def _is_weak(site: Site, witness: Witness, bounds: Bounds) -> bool:
     is_coefficient = witness.is_part and witness.kind in (Kind.ABSOLUTE, Kind.MASK)
     if witness.is_rare or is_coefficient:
         return True
+    is_elementwise = witness.kind is Kind.ABSOLUTE and not witness.is_summed
+    if (
+        site.term.meaning == "pow"
+        and is_elementwise
+        and bounds.number(site.term.operands[1]) is None
+    ):
+        return True  # unlike the order of a norm, this exponent is as often above 1 as below
     if site.kind == "setting" and has_meaning(site.argument, "sigmoid"):
         return True  # it rounds to 1 at 17, but to 0 only at -104
     if site.kind == "setting" and witness.kind is Kind.CLAMP:

@@ -49,8 +49,8 @@ class Singularity:
     others: list[Site] = field(default_factory=list)
 
     @property
-    def gradient(self) -> Gradient:
-        return self.site.term.gradient
+    def operation(self) -> Term:
+        return self.site.term
 
     @property
     def places(self) -> list[Place]:
@@ -77,6 +77,11 @@ def find_singularities(trace: Trace) -> list[Singularity]:
 def _by_cause(found: list[Singularity]) -> list[Singularity]:
     """One fault for each cause: the surest, and of those the first."""
     ranks = list(Confidence)
+    # Of two singular points of one operation, the author expects the masked one.
+    masked = {
+        each.site.term for each in found if each.is_masked and each.confidence is not Confidence.LOW
+    }
+    found = [each for each in found if each.is_masked or each.site.term not in masked]
     kept: list[Singularity] = []
     owners: dict[object, Singularity] = {}
     for fault in sorted(found, key=lambda each: (ranks.index(each.confidence), not each.is_masked)):
@@ -157,6 +162,8 @@ class _Judge:
         if masks.tests_the_result(mask):
             is_unseen = witness.is_blocked or (witness.is_opaque and not site.has_numerator)
             is_reached = site.kind != "overflow" and not is_unseen
+        elif site.kind == "pole" and masks.is_computed_from(mask, site.term):
+            is_reached = False  # a test of the quotient says nothing of the divisor
         elif site.kind == "overflow":
             is_reached = self._is_kept(site, _LARGE, mask)
         elif any(self._is_kept(site, site.at + step, mask) for step in (_NEAR, -_NEAR)):

@@ -1,29 +1,182 @@
-"""Signs around a function that it is not used in training."""
+"""Whether a faulty operation is differentiated in normal use."""
 
 from __future__ import annotations
 
 import re
-from pathlib import Path
+from collections.abc import Iterator
+from itertools import islice
 
-from gradlint.analysis.tensors import triage
-from gradlint.analysis.tensors.values import Gradient, Place
+from gradlint import ir
+from gradlint.analysis.tensors import roots, triage
+from gradlint.analysis.tensors.ranges import find_singularities
+from gradlint.analysis.tensors.trace import Trace
+from gradlint.analysis.tensors.values import Gradient, Place, Term
 from gradlint.analysis.tensors.vocabulary import Vocabulary
+from gradlint.diagnostics import Confidence
+from gradlint.index.project import Project
+from gradlint.outline import Definition, UnreadableError
+from gradlint.source import Source
 
 _ASSIGNED = re.compile(r"^\s*(\w+) = ")
 _TEST_IMPORT = re.compile(rb"(?m)^(import|from) (unittest|pytest)\b")
+# The search for a caller that trains goes this far, and reads this many files for each name.
+_MAX_CALLERS = 32
+_MAX_FILES = 12
 
 
-def is_trained(place: Place, gradient: Gradient, root: Path, vocabulary: Vocabulary) -> bool:
-    """Metrics, data loaders and the helpers of tests seldom are."""
-    source, function = place.span.source, place.frame.definition
-    path = source.path.with_suffix("")
-    parts = path.relative_to(root).parts if path.is_relative_to(root) else path.parts[-2:]
-    if any(vocabulary.suggests("untrained_path", part) for part in parts):
+class Usage:
+    def __init__(self, project: Project, vocabulary: Vocabulary) -> None:
+        self._project = project
+        self._vocabulary = vocabulary
+        self._callers: dict[Definition, list[Definition]] = {}
+
+    def is_trained(self, place: Place, operation: Term) -> bool:
+        """`operation` is the one whose backward goes wrong, and `place` is blamed for it."""
+        function, suggests = place.frame.definition, self._vocabulary.suggests
+        if function is None or self._is_outside_training(function):
+            return False
+        source = place.span.source
+        if self._is_test(source):
+            return function.name == self._vocabulary.spelling["forward"]
+        if operation.gradient is Gradient.LIKELY:
+            return True
+        labels = [function.name, *_ASSIGNED.findall(source.line(place.span.line))]
+        if any(suggests("metric", label) for label in labels):
+            return False
+        return self._has_gradient(function, operation.place.node)
+
+    def _has_gradient(self, function: Definition, operation: ir.Node) -> bool:
+        """For a function whose gradients could only come from its arguments."""
+        if not self._trains(function):
+            return self._is_left_to_users(function) or self._has_training_caller(
+                function, operation
+            )
+        # A helper among losses may still be given nothing but constants.
+        if not function.owner or self._vocabulary.suggests("trained_method", function.name):
+            return True
+        callers = [each for each in self._callers_of(function) if each.owner == function.owner]
+        return not callers or any(
+            self._passes_gradient(each, function, operation) for each in callers
+        )
+
+    def _path_suggests(self, pattern: str, source: Source) -> bool:
+        path, root = source.path.with_suffix(""), self._project.root
+        parts = path.relative_to(root).parts if path.is_relative_to(root) else path.parts[-2:]
+        return any(self._vocabulary.suggests(pattern, part) for part in parts)
+
+    def _is_test(self, source: Source) -> bool:
+        return bool(_TEST_IMPORT.search(source.data)) or self._path_suggests("test_path", source)
+
+    def _is_outside_training(self, function: Definition) -> bool:
+        return (
+            self._path_suggests("untrained_path", function.source)
+            or self._vocabulary.suggests("untrained_function", function.name)
+            or triage.disclaims_gradients(function, self._vocabulary)
+        )
+
+    def _trains(self, function: Definition) -> bool:
+        """Whether it is a forward or a loss, or itself asks for a gradient."""
+        if self._differentiates(function):
+            return True
+        is_entry = bool(function.owner) and self._vocabulary.suggests(
+            "trained_method", function.name
+        )
+        return not self._is_test(function.source) and (is_entry or self._is_objective(function))
+
+    def _is_objective(self, function: Definition) -> bool:
+        is_named = self._vocabulary.suggests("objective", function.qualified_name)
+        return is_named or self._path_suggests("objective", function.source)
+
+    def _is_left_to_users(self, function: Definition) -> bool:
+        """A public function of a library, which no class here uses: its callers are unknown."""
+        if function.owner or function.name.startswith("_"):
+            return False
+        callers = [each for each in self._callers_of(function) if not self._is_test(each.source)]
+        return not callers or (
+            not any(each.owner for each in callers) and self._is_exported(function)
+        )
+
+    def _is_exported(self, function: Definition) -> bool:
+        sources = self._project.mentioning(function.name, function.source.language)
+        return any(each.path.stem == "__init__" for each in sources)
+
+    def _has_training_caller(self, function: Definition, operation: ir.Node) -> bool:
+        callers = self._callers_of(function)
+        # These differentiate some argument, which says little of a more distant helper.
+        if any(map(self._differentiates, callers)):
+            return True
+        reached, examined = [function], 0
+        for callee in reached:
+            for caller in filter(self._may_train, self._callers_of(callee)):
+                examined += 1
+                if examined > _MAX_CALLERS:
+                    return False
+                if caller in reached or not self._passes_gradient(caller, callee, operation):
+                    continue
+                if self._trains(caller) or (caller in callers and self._is_left_to_users(caller)):
+                    return True
+                reached.append(caller)
         return False
-    if function is None or triage.disclaims_gradients(function, vocabulary):
-        return False
-    if _TEST_IMPORT.search(source.data):
-        return function.name == vocabulary.spelling["forward"]
-    labels = [function.name, *_ASSIGNED.findall(source.line(place.span.line))]
-    is_metric = any(vocabulary.suggests("metric", label) for label in labels)
-    return gradient is Gradient.LIKELY or not is_metric
+
+    def _may_train(self, function: Definition) -> bool:
+        return triage.is_differentiated(function, self._vocabulary) and not (
+            self._is_test(function.source) or self._is_outside_training(function)
+        )
+
+    def _differentiates(self, function: Definition) -> bool:
+        return self._vocabulary.suggests("differentiates", triage.code_of(function))
+
+    def _callers_of(self, function: Definition) -> list[Definition]:
+        if function not in self._callers:
+            self._callers[function] = list(self._find_callers(function))
+        return self._callers[function]
+
+    def _find_callers(self, function: Definition) -> Iterator[Definition]:
+        """By name: a method is looked for in its own file and where its class is named."""
+        project, home = self._project, function.source
+        start = r"\." if function.owner else r"\b"
+        mention = re.compile(rf"{start}{function.name}\b")
+        others = project.mentioning(function.owner or function.name, home.language)
+        candidates = (
+            each for each in others if each is not home and function.name.encode() in each.data
+        )
+        for source in (home, *islice(candidates, _MAX_FILES)):
+            try:
+                functions = project.outline(source).functions
+            except UnreadableError:
+                continue
+            has_own = any(each.name == function.name and not each.owner for each in functions)
+            if source is home or not has_own:
+                for each in functions:
+                    code = triage.code_of(each).removeprefix(each.name)
+                    if each is not function and mention.search(code):
+                        yield each
+
+    def _passes_gradient(self, caller: Definition, callee: Definition, operation: ir.Node) -> bool:
+        """False if the caller is seen to pass constants, or not to differentiate the result."""
+        root = roots.Root(caller, caller.enclosing_class)
+        try:
+            trace = roots.run_root(self._project, self._vocabulary, root)
+        except UnreadableError:
+            return True
+        own = [term for term in trace.terms if term.place.node is operation]
+        terms = own or [term for term in trace.terms if _comes_from(term, callee)]
+        if own and trace.is_forward and _is_improbable(trace, own):
+            return False
+        # What a network takes beside its first input is mostly targets and positions.
+        is_network = trace.is_forward and not self._is_objective(caller)
+        needed = Gradient.LIKELY if is_network else Gradient.MAYBE
+        return not terms or any(term in trace.live and term.gradient >= needed for term in terms)
+
+
+def _is_improbable(trace: Trace, terms: list[Term]) -> bool:
+    """Whether the caller's values, such as a layer's output, hardly reach the singular point."""
+    verdicts = [each for each in find_singularities(trace) if each.site.term in terms]
+    return bool(verdicts) and all(each.confidence is Confidence.LOW for each in verdicts)
+
+
+def _comes_from(term: Term, function: Definition) -> bool:
+    node = term.place.node
+    called = ir.dotted_name(node.function) if isinstance(node, ir.Call) else None
+    is_result = (called or "").rpartition(".")[2] == function.name
+    return is_result or term.place.frame.definition is function
