@@ -151,3 +151,18 @@ class Op(torch.autograd.Function):
 )
 def test_forward_of_a_custom_function(forward, expected):
     assert codes(CUSTOM.format(forward), select=["GL303", "GL4"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("result", "rules"),
+    [
+        ("r * y", []),
+        ("r + y", ["GL301"]),
+        ("torch.maximum(y, r.flip(0))", []),
+        ("torch.maximum(y, x) + r", ["GL301"]),
+        ("r + F.leaky_relu(y).relu()", []),
+        ("r + F.leaky_relu(y)", ["GL301"]),
+    ],
+)
+def test_reader_that_drops_what_the_rectifier_changed(result, rules):
+    assert codes(module(f"y = self.lin(x)\nr = torch.relu_(y)\nreturn {result}")) == rules

@@ -9,7 +9,7 @@ from gradlint import ir
 from gradlint.analysis.tensors.bounds import Bounds
 from gradlint.analysis.tensors.conditions import NEVER, Condition
 from gradlint.analysis.tensors.trace import Form, Read, Save, Trace, Write
-from gradlint.analysis.tensors.values import Gradient, Place, Term, terms_in
+from gradlint.analysis.tensors.values import Gradient, Place, Term, inputs_of, key_of, terms_in
 from gradlint.analysis.tensors.vocabulary import RESULT, Kept
 
 # Of the writes that follow a read or a save, one of the first few is to blame.
@@ -112,7 +112,7 @@ def _stale_reads(trace: Trace) -> Iterator[StaleRead]:
         accidents = [
             write
             for write in _missed_writes(read)
-            if _is_accident(trace, write, read) and not _changes_nothing(write, read, bounds)
+            if _is_accident(trace, write, read) and not _changes_nothing(trace, write, read, bounds)
         ]
         for write in _first_writes(trace, accidents, read.guard):
             yield StaleRead(write, read)
@@ -145,13 +145,32 @@ def _is_deliberate(write: Write) -> bool:
     return write.is_statement and (is_through_view or home.storage.origin.gradient is Gradient.NONE)
 
 
-def _changes_nothing(write: Write, read: Read, bounds: Bounds) -> bool:
-    """A rectifier leaves alone what is not negative, and a later relu drops all that it changed."""
+def _changes_nothing(trace: Trace, write: Write, read: Read, bounds: Bounds) -> bool:
+    """A rectifier leaves alone what is not negative, and the reader may drop the rest."""
     if write.result.meaning not in ("relu", "rectifier"):
         return False
-    return bounds.of(write.result.operands[0]).low >= 0 or (
-        read.by is not None and read.by.meaning == "relu"
-    )
+    if bounds.of(write.result.operands[0]).low >= 0:
+        return True
+    if read.by is None:
+        return False
+    others = [each for each in read.by.operands if each is not read.term]
+    if read.by.meaning == "mul":
+        return write.result.meaning == "relu" and any(
+            key_of(each) == write.result.key for each in others
+        )
+    if read.by.meaning == "maximum":
+        return any(bounds.of(each).low >= 0 for each in others)
+    return _drops_negatives(trace, read.by)
+
+
+def _drops_negatives(trace: Trace, term: Term, depth: int = 6) -> bool:
+    """Whether it is a relu, or keeps signs and goes to nothing but a relu."""
+    if term.meaning not in ("identity", "rectifier") or not depth:
+        return term.meaning == "relu"
+    if term in (*trace.returned, *trace.escaped, *trace.tests):
+        return False
+    users = [each for each in trace.terms if each in trace.observed and term in inputs_of(each)]
+    return bool(users) and all(_drops_negatives(trace, each, depth - 1) for each in users)
 
 
 def _broken_saves(trace: Trace) -> Iterator[BrokenSave]:
