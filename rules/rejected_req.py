@@ -15,7 +15,8 @@ Backward aborts on a request that the runtime can make.
 ## What it finds
 
 A check or an abort that depends on nothing but the requests, and that stops one of them: adding to
-a gradient, skipping one of several, or a mix of wanted and unwanted gradients.
+a gradient, skipping one of several, or a mix of wanted and unwanted gradients. In Paddle it
+also reports a kernel that needs one of its outputs, where shape inference insists on that output.
 
 It is silent on "not wanted" for an operator with one output, which the runtime never asks for, and
 in frameworks where refusing the gradient of a label or an index is the convention.
@@ -63,6 +64,12 @@ def check(subject: Subject) -> Iterator[Diagnostic]:
             f"aborts when the request for {fault.subject} is {fault.detail}",
             "the runtime can make this request",
             "handle the request instead of rejecting it",
+        )
+    for fault in faults.of(Kind.REQUIRES_OUTPUT):
+        yield fault.diagnostic(
+            f"the operator cannot run without {fault.subject}",
+            "used without a test, and shape inference aborts if it is not requested",
+            "skip a gradient that is not requested, here and in shape inference",
         )
     for fault in faults.of(Kind.REJECTS_MIX):
         yield fault.diagnostic(

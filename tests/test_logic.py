@@ -88,6 +88,7 @@ def test_simplified_formula_agrees_where_the_given_holds(world):
 def test_diagram_that_outgrows_its_budget_raises():
     logic = Logic(max_nodes=200)
     variables = [logic.variable() for _ in range(20)]
-    with pytest.raises(BudgetError):
-        # Comparing two words takes exponential space when one lies wholly above the other.
-        logic.all_of(*map(logic.same, variables[:10], variables[10:]))
+    for _ in range(2):  # the first failure leaves it sound
+        with pytest.raises(BudgetError):
+            # Comparing two words takes exponential space when one lies wholly above the other.
+            logic.all_of(*map(logic.same, variables[:10], variables[10:]))

@@ -44,9 +44,9 @@ class Logic:
         key = (bit, low, high)
         node = self._known.get(key)
         if node is None:
-            node = self._known[key] = len(self._nodes)
-            if node > self._max_nodes:
+            if len(self._nodes) > self._max_nodes:
                 raise BudgetError("too many distinct paths")
+            node = self._known[key] = len(self._nodes)
             self._nodes.append(key)
             self.support.append(bit | self.support[low] | self.support[high])
         return node

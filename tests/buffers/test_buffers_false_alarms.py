@@ -138,9 +138,9 @@ def inference(*required):
 
 test_phi = table(
     Frame("op_grad_kernel.cu", KERNEL.replace("$outputs", TWO)),
-    inference_requires_it=(FINE, inference("dx"), BOTH),
+    inference_requires_it=("GL201", inference("dx"), BOTH),
     inference_requires_the_other=("GL104", inference("dw"), BOTH),
-    inference_requires_all=("GL104", inference("dx", "dw"), BOTH),
+    inference_requires_all=("GL201", inference("dx", "dw"), BOTH),
     other_output_is_never_used=(SILENT, "ScaleKernel<T>(dev_ctx, out_grad, 2, x_grad);"),
 )
 test_phi_one_output = table(

@@ -28,6 +28,7 @@ class Kind(Enum):
 
     REJECTS_REQUEST = auto()
     REJECTS_MIX = auto()
+    REQUIRES_OUTPUT = auto()
 
     OVERWRITES_SUM = auto()
     SCALES_SUM = auto()
@@ -43,7 +44,7 @@ class Kind(Enum):
 
 
 # A run of checks states one limit, and buffers are reused by one decision.
-_ONCE_PER_FUNCTION = (Kind.REJECTS_REQUEST, Kind.CHANGES_SAVED)
+_ONCE_PER_FUNCTION = (Kind.REJECTS_REQUEST, Kind.REQUIRES_OUTPUT, Kind.CHANGES_SAVED)
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def judge_requests(gradient: Gradient) -> Formula:
     if gradient.buffer.role is not Role.OUTPUT:
         return FALSE
     _judge_aborts(gradient)
-    if any(fault.kind is Kind.NULL_USE for fault in gradient.faults):
+    if any(fault.kind in (Kind.NULL_USE, Kind.REQUIRES_OUTPUT) for fault in gradient.faults):
         return TRUE
     skipped = _judge_skips(gradient)
     if _is_workspace(gradient):
@@ -67,9 +67,6 @@ def _is_plain(use: NullUse) -> bool:
 
 
 def _report_null(gradient: Gradient, use: NullUse) -> None:
-    if is_required(gradient.machine, gradient.buffer):
-        return
-
     def is_backward(frame: Frame) -> bool:
         return gradient.machine.vocabulary.is_word("backward", frame.definition.qualified_name)
 
@@ -77,7 +74,10 @@ def _report_null(gradient: Gradient, use: NullUse) -> None:
     site = trails.in_common(use, allocated[0]) if allocated else trails.innermost(use, is_backward)
     deeds: list[tuple[Event, str]] = [(use, "used here")]
     deeds += [(allocation, "allocated only on some paths") for allocation in allocated[:1]]
-    gradient.report(Kind.NULL_USE, site, deeds)
+    if is_required(gradient.machine, gradient.buffer):
+        gradient.report(Kind.REQUIRES_OUTPUT, site, deeds, is_minor=True)
+    else:
+        gradient.report(Kind.NULL_USE, site, deeds)
 
 
 def _judge_aborts(gradient: Gradient) -> None:

@@ -1,4 +1,4 @@
-"""Outputs that an operator's shape inference insists on, which its kernel never finds null."""
+"""Outputs that an operator's shape inference insists on, and so aborts without."""
 
 from __future__ import annotations
 
@@ -10,13 +10,12 @@ from gradlint.outline import UnreadableError
 
 
 def is_required(machine: Machine, buffer: Buffer) -> bool:
-    """An inference that insists on all of several outputs is itself the fault, and excuses none."""
     outputs = [other for other in machine.runtime.buffers.values() if other.role is Role.OUTPUT]
     try:
         required = _by_position(machine, outputs) or _by_name(machine, outputs)
     except UnreadableError:
         return False
-    return buffer in required and len(required) < len(outputs)
+    return buffer in required
 
 
 def _by_position(machine: Machine, outputs: list[Buffer]) -> list[Buffer]:

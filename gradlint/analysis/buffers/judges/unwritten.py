@@ -16,7 +16,6 @@ from gradlint.analysis.buffers.model.events import (
     Event,
     Exit,
     Fetch,
-    Mode,
     Read,
     Resize,
     Store,
@@ -43,29 +42,26 @@ def judge_unwritten(gradient: Gradient, explained: Formula) -> None:
     if not gradient.possible(unwritten) or _is_placeholder(gradient):
         return
     sure = gradient.possible(logic.for_all(paths.variables.undecided, unwritten))
-    if _is_read_raw(gradient) or _is_lost_in_object(gradient):
+    if _is_read_raw(gradient, unwritten) or _is_lost_in_object(gradient):
         is_reported = False
     elif not gradient.touched:
         is_reported = _never_written(gradient, sure)
-    elif ordinary := paths.not_empty(sure):
-        is_reported = _returns_early(gradient, ordinary) or _forgotten(gradient, ordinary)
     else:
-        is_reported = _skipped_when_empty(gradient, sure)
+        ordinary = paths.not_empty(sure)
+        only_empty = logic.without(sure, logic.for_some(paths.variables.empty, ordinary))
+        is_reported = (
+            _returns_early(gradient, ordinary)
+            or _forgotten(gradient, ordinary)
+            or _skipped_when_empty(gradient, only_empty)
+        )
     if not is_reported:
         gradient.doubt("a path without a write, which may not occur")
 
 
-def _is_read_raw(gradient: Gradient) -> bool:
-    """A read before any write suggests shared memory, or a write that was not understood."""
-    if gradient.buffer.role is not Role.OUTPUT:
-        return False
-    logic, raw = gradient.logic, gradient.garbage
-    for event in gradient.events:
-        if isinstance(event, Read) and logic.both(raw, event.guard):
-            return True
-        if isinstance(event, Store) and event.mode is Mode.OVERWRITE:
-            raw = logic.without(raw, gradient.anywhere([event]))
-    return False
+def _is_read_raw(gradient: Gradient, unwritten: Formula) -> bool:
+    """A read with no write suggests shared memory, or a write that was not understood."""
+    reads = gradient.anywhere(gradient.of(Read))
+    return gradient.buffer.role is Role.OUTPUT and bool(gradient.logic.both(unwritten, reads))
 
 
 def _is_lost_in_object(gradient: Gradient) -> bool:
