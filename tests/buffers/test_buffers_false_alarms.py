@@ -65,6 +65,10 @@ test_aten = table(
         "GL102",
         *kernel("float* box = to + threadIdx.x * 5; box[0] = 0; atomicAdd(box + 1, from[0]);"),
     ),
+    garbage_is_updated_and_then_overwritten=(
+        UNKNOWN,
+        *kernel("int i = threadIdx.x; to[i] = max(to[i], from[i]); to[i] = 0;"),
+    ),
     pointer_goes_into_a_table=(
         UNKNOWN,
         EMPTY + f"float** table = workspace(); table[0] = {POINTER}; batched(table);",

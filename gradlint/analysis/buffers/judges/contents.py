@@ -52,6 +52,10 @@ def _judge_updates(gradient: Gradient) -> Formula:
                         logic.simplify(initialised, here),
                     )
                 )
+        elif isinstance(event, Store):
+            unset = logic.without(logic.both(raw, event.guard), gradient.anywhere(writes))
+            if gradient.possible(gradient.paths.uniform(unset)):
+                gradient.doubt("an update of contents that nothing was seen to write", event.span)
     confirmed = gradient.certain((event, paths) for event, paths, _ in suspects)
     if not confirmed:
         return FALSE
