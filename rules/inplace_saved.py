@@ -29,7 +29,8 @@ An in-place operation changes a tensor that autograd still needs.
 Only the paths taken in training are followed, so a write behind `not self.training`, a test of
 `requires_grad`, or an `inplace` option that is off by default is not reported. Outside modules, a
 function that updates its arguments slice by slice is seldom differentiated, and has low confidence.
-So has a helper with none of the signs of differentiation that GL401 lists.
+So has a helper with none of the signs of differentiation that GL401 lists, and, outside losses, a
+value that comes only from the entries of a dict argument.
 
 ## Why it matters
 

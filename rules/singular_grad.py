@@ -29,7 +29,12 @@ backward discards the gradient at 0; `clamp(min=0)` passes it. `norm` and `std` 
 
 Python numbers, `no_grad` code, optimisers and initialisers are not reported. A point that only
 weights or a layer's output can reach has low confidence. So has one at which the value itself is
-not finite, as in `1 / x.norm()` and `x / x.norm()`.
+not finite, as in `1 / x.norm()` and `x / x.norm()`. These have low confidence too:
+
+- a root of `abs(a * b)`, or an angle of a clamped `c / x`, which hit the point only by chance;
+- the length of a result of `autograd.grad`, or of columns split from anchor boxes;
+- a logarithm of a bare argument, in a function that is stored or passed as a value;
+- outside losses, a value that comes only from the entries of a dict argument.
 
 Default confidence also needs a sign that the value is differentiated:
 

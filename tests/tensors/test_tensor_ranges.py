@@ -75,9 +75,6 @@ def test_weak_evidence_has_low_confidence(code):
         function("return x.clamp_min_(0).sqrt_()"),
         function("return dot(x, x).sqrt()") + "def dot(a, b):\n    return (a * b).sum(-1)\n",
         function(f"def length(x):\n    return {LENGTH}\nreturn length", ""),
-        function(
-            "g = torch.autograd.grad(y, x, create_graph=True)[0]\nreturn (g ** 2).sum(1).sqrt()"
-        ),
         module("return (self.lin(x) - self.lin(x[0])).square().sum(-1).sqrt()"),
         module("return (x.var(-1) + self.eps).sqrt()", "self.eps = eps", "eps=0.0"),
     ],

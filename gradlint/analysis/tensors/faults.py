@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
-from gradlint.analysis.tensors import names, roots, triage, usage
+from gradlint.analysis.tensors import formulas, names, roots, triage, usage
 from gradlint.analysis.tensors.aliases import AliasFault, BrokenSave, find_alias_faults
 from gradlint.analysis.tensors.custom_functions import UndeclaredWrite, find_undeclared_writes
 from gradlint.analysis.tensors.ranges import Singularity, find_singularities
@@ -132,8 +132,17 @@ class _Analysis:
 def _is_weak(fault: Fault) -> bool:
     """Such a fault has low confidence anyway, which spares the search for its callers."""
     if isinstance(fault, Singularity):
-        return fault.confidence is Confidence.LOW
+        return fault.confidence is Confidence.LOW or _is_left_to_hidden_callers(fault)
     return isinstance(fault, BrokenSave) and fault.is_bookkeeping
+
+
+def _is_left_to_hidden_callers(fault: Singularity) -> bool:
+    """A logarithm of a bare argument, which callers that cannot be found may well clamp."""
+    site = fault.site
+    function = site.term.place.frame.definition
+    if fault.is_masked or site.kind != "log" or function is None:
+        return False
+    return formulas.is_rescaled_argument(site.argument) and usage.is_passed_around(function)
 
 
 def _blame(places: list[Place]) -> Place:

@@ -92,6 +92,17 @@ def is_inner_product(value: Value, depth: int = 5) -> bool:
     return is_trace or term.meaning in ("dot", "einsum", "sum")
 
 
+def is_rescaled_argument(value: Value) -> bool:
+    """Whether it is an argument, at most scaled and shifted by constants."""
+    term = plain(value)
+    while isinstance(term, Term) and term.meaning in ("add", "sub", "mul"):
+        varying = [each for each in term.operands if not isinstance(each, Constant)]
+        if len(varying) != 1:
+            return False
+        term = plain(varying[0])
+    return isinstance(term, Term) and bool(term.name) and not term.operands
+
+
 def is_part_of_product(value: Value) -> bool:
     part = has_meaning(value, "pick")
     return part is not None and has_meaning(part.operands[0], "dot") is not None

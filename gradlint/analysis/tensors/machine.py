@@ -190,6 +190,10 @@ class Machine:
             term = self.term(("member", selector), (owner,))
             term.gradient, term.is_attribute = gradient_of(owner), selector == name
             term.is_scalar = isinstance(owner, Term) and owner.is_scalar
+            is_argument = isinstance(owner, Term) and bool(owner.name) and not owner.operands
+            if name and not term.is_attribute and is_argument:
+                # A batch holds raw data beside activations.
+                term.is_entry, term.gradient = True, min(term.gradient, Gradient.MAYBE)
             self._members[slot] = self.named(term, name)
         return self.narrow(self._members[slot])
 

@@ -6,7 +6,7 @@ from gradlint.analysis.tensors.bounds import PASSING, Bounds
 from gradlint.analysis.tensors.formulas import has_meaning, plain
 from gradlint.analysis.tensors.points import Point
 from gradlint.analysis.tensors.singularities import Site
-from gradlint.analysis.tensors.values import Term, Value, key_of, terms_in
+from gradlint.analysis.tensors.values import Gradient, Term, Value, gradient_of, key_of, terms_in
 from gradlint.analysis.tensors.witnesses import Kind, Witness
 from gradlint.diagnostics import Confidence
 
@@ -15,7 +15,7 @@ _SCALING = (*PASSING, "mul", "div")
 
 
 def confidence_of(site: Site, witness: Witness, bounds: Bounds, consumers: Consumers) -> Confidence:
-    if _is_weak(site, witness, bounds):
+    if _is_weak(site, witness, bounds) or _is_coincidence(site, witness):
         return Confidence.LOW
     is_pole = site.kind == "pole"
     bare = [site.term] if is_pole else _divisions_by(site.term, consumers, _SCALING)
@@ -29,17 +29,38 @@ def confidence_of(site: Site, witness: Witness, bounds: Bounds, consumers: Consu
         return Confidence.LOW
     if not bare:
         return Confidence.HIGH if site.kind in ("root", "angle") else Confidence.MEDIUM
-    if any(_normalises(division, witness) for division in bare):
+    if any(_normalises(division, witness, consumers) for division in bare):
         return Confidence.LOW
     is_length = site.kind == "root" or witness.kind is Kind.NORM or site.term.meaning == "rsqrt"
     return Confidence.MEDIUM if is_length and witness.is_input else Confidence.LOW
 
 
-def _normalises(division: Term, witness: Witness) -> bool:
+def _normalises(division: Term, witness: Witness, consumers: Consumers) -> bool:
     """A vector over its own length. A zero vector is bad input, and shows in the value."""
     if division.meaning != "div" or witness.evidence is None:
         return False
-    return key_of(plain(division.operands[0])) == key_of(plain(witness.evidence.operands[0]))
+    scaled = [division.operands[0]]
+    if gradient_of(*scaled) is Gradient.NONE:
+        products = [each for each in consumers[division] if each.meaning == "mul"]
+        scaled += [factor for each in products for factor in each.operands]
+    return key_of(plain(witness.evidence.operands[0])) in [key_of(plain(each)) for each in scaled]
+
+
+def _is_coincidence(site: Site, witness: Witness) -> bool:
+    """Whether a computed value would have to hit the point by chance."""
+    source = (
+        plain(witness.evidence.operands[0])
+        if witness.evidence and witness.evidence.operands
+        else None
+    )
+    if not isinstance(source, Term) or source.meaning not in ("mul", "div"):
+        return False
+    varies = [gradient_of(each) is not Gradient.NONE for each in source.operands]
+    if witness.kind is Kind.ABSOLUTE:
+        return all(varies) and not witness.is_summed
+    # A constant over a length crosses the bound, and beyond it the clamp discards the gradient.
+    is_inverse = source.meaning == "div" and not varies[0]
+    return site.kind == "angle" and witness.kind is Kind.CLAMP and is_inverse
 
 
 def _is_weak(site: Site, witness: Witness, bounds: Bounds) -> bool:

@@ -10,7 +10,7 @@ from gradlint import ir
 from gradlint.analysis.tensors import roots, triage
 from gradlint.analysis.tensors.ranges import find_singularities
 from gradlint.analysis.tensors.trace import Trace
-from gradlint.analysis.tensors.values import Gradient, Place, Term
+from gradlint.analysis.tensors.values import Gradient, Place, Term, inputs_of
 from gradlint.analysis.tensors.vocabulary import Vocabulary
 from gradlint.diagnostics import Confidence
 from gradlint.index.project import Project
@@ -40,6 +40,9 @@ class Usage:
             return function.name == self._vocabulary.spelling["forward"]
         if operation.gradient is Gradient.LIKELY:
             return True
+        is_data = _comes_from_entries(operation, self._vocabulary.package)
+        if is_data and not self._is_objective(function):
+            return False
         labels = [function.name, *_ASSIGNED.findall(source.line(place.span.line))]
         if any(suggests("metric", label) for label in labels):
             return False
@@ -167,6 +170,34 @@ class Usage:
         is_network = trace.is_forward and not self._is_objective(caller)
         needed = Gradient.LIKELY if is_network else Gradient.MAYBE
         return not terms or any(term in trace.live and term.gradient >= needed for term in terms)
+
+
+def _comes_from_entries(operation: Term, package: str) -> bool:
+    """Whether its gradient could only come from what dict arguments hold."""
+    pending, seen = [operation], {operation}
+    while pending:
+        term = pending.pop()
+        sources = {each for each in inputs_of(term) if each.gradient is not Gradient.NONE}
+        if not term.is_entry:
+            if not sources or _may_be_layer(term, package):
+                return False
+            pending += sources - seen
+            seen |= sources
+    return True
+
+
+def _may_be_layer(term: Term, package: str) -> bool:
+    """Whether it is the result of a call that was not followed, and may have weights."""
+    node = term.place.node
+    if term.operation or not isinstance(node, ir.Call):
+        return False
+    return not (ir.dotted_name(node.function) or "").startswith(f"{package}.")
+
+
+def is_passed_around(function: Definition) -> bool:
+    """Whether its file stores or passes it as a value, which hides its callers."""
+    mention = rf"(?m)^(?!\s*(#|from |import )).*[=(,:\[][ \t]*{function.name}[ \t]*([,)\]}}]|$)"
+    return not function.owner and bool(re.search(mention.encode(), function.source.data))
 
 
 def _is_improbable(trace: Trace, terms: list[Term]) -> bool:

@@ -69,12 +69,15 @@ class Solver:
         self._solved: dict[tuple[Value, float], Witness | None] = {}
         self._depth = 0
         self._dense: set[Term] = set()
+        boxes = _reference_boxes(trace)
         for term in trace.terms:
             # An object keeps its attributes valid: a scale, say, is positive.
             is_attribute = term.is_attribute and term.gradient is not Gradient.NONE
             if (
                 term.is_weight
                 or is_attribute
+                or term.is_derivative
+                or term in boxes
                 or (
                     term.meaning not in ("sub", "relu")
                     and not self._dense.isdisjoint(inputs_of(term))
@@ -329,6 +332,17 @@ class Solver:
         **dict.fromkeys(
             ("where", "masked_fill", "select", "scatter", "sign", "replace"), _selected
         ),
+    }
+
+
+def _reference_boxes(trace: Trace) -> set[Term]:
+    """The fixed boxes that are split into columns. Their sizes are positive."""
+    return {
+        source
+        for term in trace.terms
+        if formulas.record_of(term) is not None
+        for source in inputs_of(term)
+        if trace.vocabulary.suggests("reference_boxes", source.name)
     }
 
 
