@@ -64,6 +64,9 @@ class Status(StrEnum):
     UNKNOWN = "unknown"
 
 
+LOW_CONFIDENCE = "a finding of low confidence"
+
+
 @dataclass(frozen=True, slots=True)
 class Verdict:
     """What is known of one gradient. If it is unknown, `cause` says why: "call to foo"."""

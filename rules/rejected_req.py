@@ -19,7 +19,8 @@ a gradient, skipping one of several, or a mix of wanted and unwanted gradients. 
 also reports a kernel that needs one of its outputs, where shape inference insists on that output.
 
 It is silent on "not wanted" for an operator with one output, which the runtime never asks for, and
-in frameworks where refusing the gradient of a label or an index is the convention.
+in frameworks where refusing the gradient of a label or an index is the convention. An abort in one
+branch of a function that forward operators share has low confidence: backward may never get there.
 
 ## Why it matters
 

@@ -8,7 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from gradlint.analysis.subject import Subject
-from gradlint.diagnostics import Coverage, Diagnostic, Fix
+from gradlint.diagnostics import (
+    LOW_CONFIDENCE,
+    Confidence,
+    Coverage,
+    Diagnostic,
+    Fix,
+    Status,
+    Verdict,
+)
+from gradlint.filters.fixtures import is_test_module
 from gradlint.filters.suppression import Suppression, suppressions_in
 from gradlint.findings import (
     Finding,
@@ -131,7 +140,7 @@ def _finding(rule: Rule, diagnostic: Diagnostic, origin: Path) -> Finding:
         rule=rule.code,
         name=rule.name,
         severity=diagnostic.severity,
-        confidence=diagnostic.confidence,
+        confidence=Confidence.LOW if is_test_module(span.source) else diagnostic.confidence,
         message=diagnostic.message,
         help=diagnostic.help,
         function=diagnostic.function,
@@ -150,12 +159,7 @@ def _repair(fix: Fix) -> Repair:
 
 
 def _coverage(coverage: Coverage) -> FunctionCoverage:
-    gradients = tuple(
-        GradientCoverage(
-            v.gradient, v.status, v.cause, Place(**_located(v.span)) if v.span else None
-        )
-        for v in coverage.verdicts
-    )
+    gradients = tuple(map(_gradient_coverage, coverage.verdicts))
     span = coverage.span
     return FunctionCoverage(
         coverage.function,
@@ -165,6 +169,14 @@ def _coverage(coverage: Coverage) -> FunctionCoverage:
         coverage.lowered,
         gradients,
     )
+
+
+def _gradient_coverage(verdict: Verdict) -> GradientCoverage:
+    span = verdict.span
+    if verdict.status is Status.FINDING and span and is_test_module(span.source):
+        verdict = Verdict(verdict.gradient, Status.UNKNOWN, LOW_CONFIDENCE, span)
+    place = Place(**_located(span)) if span else None
+    return GradientCoverage(verdict.gradient, verdict.status, verdict.cause, place)
 
 
 def _located(span: Span) -> dict[str, Any]:

@@ -53,7 +53,19 @@ class Registry:
         if definition.source.language is not Language.CPP or definition.name not in self.names:
             return []
         named = self._naming(definition.name)
-        return [entry for entry in named if _fits(entry.function, definition)]
+        return [
+            entry
+            for entry in named
+            if _fits(entry.function, definition) and not self._means_another(entry, definition)
+        ]
+
+    def _means_another(self, entry: Registration, definition: Definition) -> bool:
+        """Whether it names another class, which has a method of this name itself."""
+        qualifier = _qualifier(entry.function)
+        if not definition.owner or qualifier == _simple(definition.owner):
+            return False
+        namesakes = self._functions(definition.name, entry.span.source)
+        return any(each.owner and _simple(each.owner) == qualifier for each in namesakes)
 
     def _chains_at(self, sites: Iterable[Site]) -> list[Chain]:
         statements = (
@@ -144,9 +156,13 @@ def _simple(name: str) -> str:
     return name.rpartition("::")[2]
 
 
+def _qualifier(name: ir.Name) -> str:
+    return _simple(name.id.rpartition("::")[0])
+
+
 def _fits(name: ir.Name, definition: Definition) -> bool:
     """Whether a name, with its qualifier and its device, can mean a definition."""
-    qualifier = _simple(name.id.rpartition("::")[0])
+    qualifier = _qualifier(name)
     if definition.owner:
         if not qualifier:
             return False

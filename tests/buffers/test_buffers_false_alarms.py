@@ -2,7 +2,7 @@
 
 from snippets import FINE, SILENT, UNKNOWN, Frame, table
 from test_buffers_aten import ADD, CUDA, EMPTY, POINTER
-from test_buffers_mxnet import ONE
+from test_buffers_mxnet import ONE, SIGNATURE
 from test_buffers_paddle import ALLOC, KERNEL
 from test_buffers_python import FUNCTION
 
@@ -131,6 +131,21 @@ test_mxnet = table(
     count_is_zero=("GL101", "if (0 == param.copies) return; Assign(dx, req[0], dy * 2);"),
 )
 
+REFUSE = "CHECK_NE(req[0], kAddTo);"
+test_function_shared_with_forward = table(
+    Frame(
+        "op.cc",
+        f"""void Halve{SIGNATURE} {{
+          $body
+          Assign(outputs[0].FlatTo1D<cpu, float>(s), req[0], inputs[0].FlatTo1D<cpu, float>(s));
+        }}
+        NNVM_REGISTER_OP(halve).set_attr<FCompute>("FCompute<cpu>", Halve);
+        NNVM_REGISTER_OP(_backward_halve).set_attr<FCompute>("FCompute<cpu>", Halve);""",
+    ),
+    aborts_in_one_branch=(UNKNOWN, f"if (inputs[0].type_flag_ == kInt8) {{ {REFUSE} }}"),
+    always_aborts=("GL201", REFUSE),
+)
+
 TWO = "DenseTensor* x_grad, DenseTensor* w_grad"
 BOTH = "ScaleKernel<T>(dev_ctx, out_grad, 2, x_grad); if (w_grad) Copy(dev_ctx, x, false, w_grad);"
 
@@ -145,6 +160,18 @@ test_phi = table(
     inference_requires_it=("GL201", inference("dx"), BOTH),
     inference_requires_the_other=("GL104", inference("dw"), BOTH),
     inference_requires_all=("GL201", inference("dx", "dw"), BOTH),
+    only_gradient_of_its_branch=(
+        SILENT,
+        """if (unary) { ScaleKernel<T>(dev_ctx, out_grad, 2, x_grad); return; }
+        if (x_grad) ScaleKernel<T>(dev_ctx, out_grad, 3, x_grad);
+        if (w_grad) ScaleKernel<T>(dev_ctx, out_grad, 4, w_grad);""",
+    ),
+    only_gradient_of_its_branch_is_checked=(
+        SILENT,
+        """if (unary) PADDLE_ENFORCE_NOT_NULL(x_grad);
+        if (x_grad) ScaleKernel<T>(dev_ctx, out_grad, 3, x_grad);
+        if (!unary && w_grad) ScaleKernel<T>(dev_ctx, out_grad, 4, w_grad);""",
+    ),
     other_output_is_never_used=(SILENT, "ScaleKernel<T>(dev_ctx, out_grad, 2, x_grad);"),
 )
 test_phi_one_output = table(
@@ -159,5 +186,27 @@ test_phi_one_output = table(
         ALLOC
         + """const int* rows = ids.data<int>();
         for (int i = 0; i < x_grad->numel(); ++i) p[rows[i]] = 1;""",
+    ),
+)
+
+test_packed_gradient = table(
+    FUNCTION,
+    sized_by_a_run_of_dimensions=(
+        SILENT,
+        """
+        out = torch.empty(x.shape[:-1] + (2, x.shape[-1]))
+        if x.size(1) > 0:
+            for i in range(x.size(1)):
+                out.copy_(grad[i])
+        """,
+    ),
+    sized_by_another_dimension=(
+        "GL101",
+        """
+        out = torch.empty((2, x.size(0)))
+        if x.size(1) > 0:
+            for i in range(x.size(1)):
+                out.copy_(grad[i])
+        """,
     ),
 )

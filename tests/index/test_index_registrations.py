@@ -110,3 +110,15 @@ def test_namesakes_and_comments_register_nothing(tree):
 def test_a_macro_that_uses_itself_ends(registered):
     code = f"#define AGAIN(name) NNVM_REGISTER_OP(name); AGAIN(name)\nAGAIN(mix){COMPUTE};"
     assert [entry.operator for entry in registered(code)] == ["mix"]
+
+
+def test_method_is_not_taken_for_its_namesake_in_another_class(tree):
+    files = tree(
+        {
+            "plain.h": "struct Plain { static void Run(const Attrs& attrs) {} };",
+            "sparse.h": "struct Sparse : Plain { static void Run(const Attrs& attrs) {} };",
+            "op.cc": 'NNVM_REGISTER_OP(mix).set_attr<FCompute>("FCompute<cpu>", Plain::Run);',
+        }
+    )
+    assert len(files.cpp.registrations(files.function("plain.h", "Plain::Run"))) == 1
+    assert files.cpp.registrations(files.function("sparse.h", "Sparse::Run")) == []

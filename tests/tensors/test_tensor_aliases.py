@@ -146,6 +146,8 @@ class Op(torch.autograd.Function):
         ("x.mul_(2); ctx.mark_dirty(x); return x", []),
         ("inplace and ctx.mark_dirty(x); return x.mul_(2) if inplace else x * 2", []),
         ("state.add_(x); return x + 1", []),
+        ("x.copy_(x); return x + 1", []),
+        ("x.copy_(state); return x + 1", ["GL303"]),
         ("y = x.clone().exp_(); y /= y.sum(); return (y * y).sum().sqrt()", []),
     ],
 )

@@ -54,3 +54,15 @@ def test_function_over_the_budget_is_skipped_by_name(monkeypatch):
 )
 def test_odd_code_is_no_error(body):
     assert codes(function(body)) == []
+
+
+@pytest.mark.parametrize("budget", range(20, 200, 10))
+def test_chain_whose_constructor_is_not_followed_is_no_identity(monkeypatch, budget):
+    monkeypatch.setattr(machine, "CALL_BUDGET", budget)
+    unit = """
+class Unit(nn.Sequential):
+    def __init__(self, last):
+        super().__init__(nn.Linear(3, 3), last())
+"""
+    init = "self.body = nn.Sequential(Unit(nn.ReLU), Unit(nn.ReLU), Unit(nn.Identity))"
+    assert codes(unit + module("y = self.body(x)\ny += x\nreturn y", init)) == []

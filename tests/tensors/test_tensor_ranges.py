@@ -115,3 +115,8 @@ def test_metrics_have_low_confidence(tmp_path):
 
 def test_file_of_another_framework_is_left_alone():
     assert gradlint.check_source("import paddle\n" + function(f"return {LENGTH}"), "a.py") == []
+
+
+def test_comparison_by_an_object_of_unknown_type_has_no_gradient():
+    forward = "inside = (x > 0).float() * self.limit.gt(x).float()\nreturn torch.log(inside)"
+    assert codes(module(forward, "self.limit = limits.load()[0]")) == []

@@ -128,7 +128,8 @@ def _call_data_method(run: Interpreter, receiver: Value, name: str, arguments: A
         return operations.call_function(run, name, arguments.after(receiver), is_method=True)
     if name in vocabulary.words["metadata"]:
         return run.scalar(name, receiver, *arguments.values)
-    return unknown_call(run, External(name), arguments.after(receiver))
+    with run.recording(vocabulary.lookup(name)[0].differentiable):
+        return unknown_call(run, External(name), arguments.after(receiver))
 
 
 def _call_module_method(
@@ -211,15 +212,18 @@ def _call_function(run: Interpreter, callee: Function, arguments: Arguments) -> 
     bound = arguments.after(callee.receiver) if callee.receiver else arguments
     if not run.is_building and triage.only_checks(definition):
         return NONE
+    receiver = callee.receiver or next(iter(arguments.positional), None)
     if _is_worth_entering(run, definition, bound):
         try:
             function = definition.lower()
         except UnreadableError:
-            return unknown_call(run, callee, arguments)
-        if _can_enter(run, function):
-            receiver = callee.receiver or next(iter(arguments.positional), None)
+            function = None
+        if function and _can_enter(run, function):
             frame = Frame(definition.source, definition, run.place, receiver=receiver)
             return run.invoke(function, frame, bound)
+    chain = receiver.inherited if isinstance(receiver, Instance) else None
+    if definition.name == "__init__" and isinstance(chain, Items):
+        containers.forget(run, chain)  # or it would pass for an empty chain, which is an identity
     return unknown_call(run, External(definition.qualified_name), arguments)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from gradlint import ir
 from gradlint.analysis.tensors.conditions import NEVER
 from gradlint.analysis.tensors.trace import Trace, Write
-from gradlint.analysis.tensors.values import Gradient, Place, Term
+from gradlint.analysis.tensors.values import Gradient, Place, Term, key_of
 
 
 @dataclass(eq=False)
@@ -35,9 +35,15 @@ def find_undeclared_writes(trace: Trace, backward: ir.Function) -> Iterator[Unde
                 guard for guard, term in trace.declared if term is parameter
             )
             for write in parameter.homes[0].storage.writes:
-                if conditions.without(write.guard, declared) != NEVER:
+                if conditions.without(write.guard, declared) != NEVER and not _keeps_values(write):
                     yield UndeclaredWrite(write, parameter)
                     break
+
+
+def _keeps_values(write: Write) -> bool:
+    """Whether it copies a tensor onto itself."""
+    result = write.result
+    return result.meaning == "replace" and len(set(map(key_of, result.operands))) == 1
 
 
 def _gradient_positions(backward: ir.Function) -> set[int]:

@@ -58,7 +58,7 @@ def outlasts(gradient: Gradient, size: Value, variable: int) -> bool:
     machine, tensor = gradient.machine, _measured(size)
     words, name = machine.vocabulary, describe(tensor)
     if gradient.buffer.role is Role.ALLOCATED and not gradient.of(Resize):
-        if any(size in parts(dimension) for dimension in dimensions(gradient.buffer)):
+        if any(_may_hold(dimension, size) for dimension in dimensions(gradient.buffer)):
             return False
         if has_other_dimensions(gradient, size) or _is_summed_over(gradient, size):
             return True
@@ -79,6 +79,13 @@ def outlasts(gradient: Gradient, size: Value, variable: int) -> bool:
     is_output = gradient.buffer.role is Role.OUTPUT
     selects = is_incoming or words.occurs("indices", f"{name} {_spelling(gradient, variable)}")
     return is_output and ((selects and gathers) or (reduces and (is_incoming or len(outputs) > 1)))
+
+
+def _may_hold(dimension: Value, size: Value) -> bool:
+    """Whether it is computed from this size, or from a run of the same tensor's sizes."""
+    sources = list(parts(dimension))
+    is_run = any(isinstance(part, Apply) and part.head == ":" for part in sources)
+    return size in sources or (is_run and _measured(size) in sources)
 
 
 def has_other_dimensions(gradient: Gradient, size: Value) -> bool:

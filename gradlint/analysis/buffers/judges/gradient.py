@@ -14,7 +14,7 @@ from gradlint.analysis.buffers.judges.trails import Site
 from gradlint.analysis.buffers.model.events import Access, Discard, Escape, Event, Fetch, Store
 from gradlint.analysis.buffers.model.values import Buffer, Role
 from gradlint.analysis.logic import FALSE, TRUE, Formula
-from gradlint.diagnostics import Status, Verdict
+from gradlint.diagnostics import LOW_CONFIDENCE, Status, Verdict
 from gradlint.outline import Definition
 from gradlint.source import Span
 
@@ -149,9 +149,7 @@ class Gradient:
         if shown:
             return Verdict(self.name, Status.FINDING, span=shown[0].span)
         if self.faults:
-            return Verdict(
-                self.name, Status.UNKNOWN, "a finding of low confidence", self.faults[0].span
-            )
+            return Verdict(self.name, Status.UNKNOWN, LOW_CONFIDENCE, self.faults[0].span)
         if self.doubts:
             return Verdict(self.name, Status.UNKNOWN, *self.doubts[0])
         return Verdict(self.name, Status.FINE)

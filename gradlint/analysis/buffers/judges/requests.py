@@ -52,13 +52,29 @@ def _judge_null(gradient: Gradient) -> None:
         uses = [(use, paths.not_empty(logic.both(where, always))) for use, where in uses]
     for use, _ in uses:
         where = logic.any_of(there for other, there in uses if other.span is use.span)
-        if gradient.possible(logic.for_all(paths.variables.undecided, where), use.time):
+        where = logic.for_all(paths.variables.undecided, where)
+        if gradient.possible(logic.both(where, _has_company(gradient)), use.time):
             _report_null(gradient, use)
             return
     for escape in gradient.of(Escape):
         is_null = logic.without(gradient.anywhere([escape]), gradient.request.wanted)
         if not gradient.request.name and gradient.possible(is_null):
             gradient.doubt(escape.cause, escape.span)
+
+
+def _has_company(gradient: Gradient) -> Formula:
+    """The paths that can compute another output. On the rest, this one is why backward runs."""
+    logic, buffer = gradient.logic, gradient.buffer
+    others = gradient.anywhere(
+        event
+        for event in gradient.machine.events
+        if isinstance(event, Store | Escape)
+        and event.buffer.role is Role.OUTPUT
+        and event.buffer is not buffer
+    )
+    if buffer.role is not Role.OUTPUT or buffer.key is None or not others:
+        return TRUE
+    return logic.for_some(gradient.paths.variables.request, others)
 
 
 def _is_plain(use: NullUse) -> bool:
@@ -83,7 +99,7 @@ def _report_null(gradient: Gradient, use: NullUse) -> None:
 def _judge_aborts(gradient: Gradient) -> None:
     logic, request, paths = gradient.logic, gradient.request, gradient.paths
     kinds = {
-        "null": logic.negate(request.wanted),
+        "null": logic.without(_has_company(gradient), request.wanted),
         "write": logic.without(request.wanted, logic.either(request.adding, request.in_place)),
         "in_place": request.in_place,
         "add": request.adding,
@@ -104,11 +120,26 @@ def _judge_aborts(gradient: Gradient) -> None:
         if not rejected or (refuses and (gradient.contract.may_refuse_gradient or is_alone)):
             continue
         site, deeds = trails.innermost(abort), [(abort, "aborts here")]
+        confidence = Confidence.LOW if _may_be_for_forward(gradient, guard) else Confidence.HIGH
         if others and rejected != ["add"]:
-            gradient.report(Kind.REJECTS_MIX, site, list(deeds), is_minor=True)
+            kind, detail = Kind.REJECTS_MIX, ""
         else:
-            detail = " or ".join(map(gradient.spelled, rejected))
-            gradient.report(Kind.REJECTS_REQUEST, site, list(deeds), detail=detail, is_minor=True)
+            kind, detail = Kind.REJECTS_REQUEST, " or ".join(map(gradient.spelled, rejected))
+        gradient.report(
+            kind, site, list(deeds), detail=detail, confidence=confidence, is_minor=True
+        )
+
+
+def _may_be_for_forward(gradient: Gradient, guard: Formula) -> bool:
+    """Whether it lies in one branch of a function that also runs forward operators. Each
+    operator's own inference decides which branches it takes."""
+    machine, paths = gradient.machine, gradient.paths
+    entry = machine.frame.definition
+    if gradient.possible(gradient.logic.for_all(paths.opaque, guard), before=0):
+        return False
+    if machine.in_python or machine.vocabulary.is_word("backward", entry.name):
+        return False
+    return not all(found.is_backward for found in machine.project.cpp.registrations(entry))
 
 
 def _other_requests(gradient: Gradient, variables: int) -> list[tuple[Key, Request]]:
