@@ -16,6 +16,22 @@ def kernel(body):
 
 test_aten = table(
     CUDA,
+    pointer_in_a_parameter_pack=(
+        "GL102",
+        """__global__ void kernel(int n, float* to) { atomicAdd(to + threadIdx.x, 1); }
+        template <class... Rest> void launch(int n, Rest... rest) {
+          kernel<<<8, 256>>>(n, std::forward<Rest>(rest)...);
+        }""",
+        EMPTY + f"launch(n, {POINTER});",
+    ),
+    permutation_named_in_the_kernel=(
+        SILENT,
+        *kernel("const long* reorder = rows + n; to[reorder[threadIdx.x]] = from[0];"),
+    ),
+    other_indices_named_in_the_kernel=(
+        "GL103",
+        *kernel("const long* chosen = rows + n; to[chosen[threadIdx.x]] = from[0];"),
+    ),
     fill_value_is_no_size=(FINE, "result = torch::full({n, 3}, 0, x.options());" + ADD),
     stable_function_forms=("GL102", "result = torch::stable::new_empty(x, {n});" + ADD),
     native_function_writes=(UNKNOWN, EMPTY + "at::native::unfold_out_cuda(result, grad);"),

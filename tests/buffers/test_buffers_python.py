@@ -162,6 +162,8 @@ test_borrowed_tensors = table(
     only_metadata_changes=(UNCHECKED, "out = grad.unsqueeze_(0) * 2; grad.squeeze_(0)"),
     caller_opts_in=(UNCHECKED, "out = grad if ctx.inplace else grad.clone(); out.mul_(2)"),
     saved=("GL303", "out = x.mul_(grad)"),
+    saved_gets_other_memory=(UNCHECKED, "x.data = rows.float(); out = x * grad"),
+    saved_is_updated_through_its_data=("GL303", "x.data *= 2; out = x * grad"),
 )
 test_registered_backward = table(
     Frame(

@@ -248,3 +248,9 @@ def test_where_the_derivative_is_not_finite(operation, torch):
 @each(each for each in VOCABULARY.functions.values() if each.returns == "scalar")
 def test_scalars_are_part_of_the_api(operation, torch):
     assert find(torch, operation.name) or find(torch, f"{operation.name}_")
+
+
+@pytest.mark.parametrize("name", sorted(VOCABULARY.words["other_in_place"]))
+def test_other_in_place_names_are_part_of_the_api(name, torch):
+    owners = (torch, torch.Tensor, torch.nn.functional, torch.nn.init)
+    assert any(hasattr(owner, f"{name}_") for owner in owners)

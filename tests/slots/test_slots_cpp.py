@@ -23,6 +23,28 @@ def function(backward, inputs="Tensor x, int64_t dim, Tensor w"):
     }};"""
 
 
+def remembered(flag):
+    """Saves `w` only for the gradient of `x`, and uses it under the flag of that name."""
+    return f"""
+    struct Op : public torch::autograd::Function<Op> {{
+      static Tensor forward(AutogradContext* ctx, Tensor x, Tensor w) {{
+        Tensor kept;
+        if (x.requires_grad()) kept = w;
+        ctx->save_for_backward({{kept}});
+        ctx->saved_data["x"] = x.requires_grad();
+        ctx->saved_data["w"] = w.requires_grad();
+        return x * w;
+      }}
+      static variable_list backward(AutogradContext* ctx, variable_list grads) {{
+        auto w = ctx->get_saved_variables()[0];
+        Tensor dx, dw;
+        if (ctx->saved_data["{flag}"].toBool()) dx = f(grads[0], w.t());
+        if (ctx->saved_data["w"].toBool()) dw = f(grads[0]);
+        return {{dx, dw}};
+      }}
+    }};"""
+
+
 def masked(body):
     return f"""
     std::tuple<Tensor, Tensor> op_backward(const Tensor& g, std::array<bool, 2> output_mask) {{
@@ -77,6 +99,7 @@ FAULTS = {
         "GL203",
         "input 1 depends",
     ),
+    "other request kept by name": (remembered("w"), "GL203", "request"),
     "mask around both": (
         masked("if (output_mask[0]) { std::tie(a, b) = f(g, output_mask[1]); }"),
         "GL203",
@@ -128,6 +151,7 @@ FAULTS = {
 CORRECT = {
     "extra undefined": function("return {g, Tensor(), g, {}};"),
     "requests count tensors": function(GUARDED % 1),
+    "request kept by name": remembered("x"),
     "spread list": function(RETURN, "Tensor x, at::TensorList more, Tensor w, int a"),
     "mask": masked("if (output_mask[0]) a = f(g); if (output_mask[1]) b = f(g);"),
     "size of an undefined tensor": masked(

@@ -168,3 +168,26 @@ def test_forward_of_a_custom_function(forward, expected):
 )
 def test_reader_that_drops_what_the_rectifier_changed(result, rules):
     assert codes(module(f"y = self.lin(x)\nr = torch.relu_(y)\nreturn {result}")) == rules
+
+
+@pytest.mark.parametrize(("name", "rules"), [("tril_", ["GL301"]), ("build_index_", [])])
+def test_only_tensor_methods_write_by_their_suffix(name, rules):
+    assert codes(module(f"y = x.{name}()\nreturn self.lin(y) + x.sum()")) == rules
+
+
+@pytest.mark.parametrize(("kept", "rules"), [("y", ["GL301"]), ("y.detach()", [])])
+def test_value_that_is_only_logged(kept, rules):
+    assert codes(module(f"y = self.lin(x)\nlog = {kept}\ny += x\nreturn y, log")) == rules
+
+
+@pytest.mark.parametrize(("result", "rules"), [("y * 2", ["GL301"]), ("y", [])])
+def test_helper_that_fills_in_a_part(result, rules):
+    helper = "def hide(t):\n    t[:, 0] = 0\n    return t\n"
+    assert codes(helper + module(f"y = self.lin(x)\nreturn self.bn(hide(y)), {result}")) == rules
+
+
+@pytest.mark.parametrize(("entry", "rules"), [("x", ["GL303"]), ("x.nodes['h']", [])])
+def test_entry_that_another_call_may_have_replaced(entry, rules):
+    step = f"    def step(self, x):\n        return self.lin(F.relu_({entry}))\n"
+    forward = "x = self.lin(x)\na = self.step(x)\nx.refresh(a)\nreturn a + self.step(x)"
+    assert codes(module(forward) + step) == rules

@@ -118,3 +118,13 @@ class Up(nn.Sequential):
 """
     net = module("y = self.lin(x)\nreturn self.up(y) + y", "self.up = Up(norm)", "norm")
     assert codes(chain + net) == rules
+
+
+@pytest.mark.parametrize(("rest", "rules"), [("", []), ("n.sum().backward()\n", ["GL401"])])
+def test_function_of_a_script(rest, rules):
+    assert codes(f"{PUBLIC}n = length(load())\n{rest}") == rules
+
+
+@pytest.mark.parametrize(("other", "rules"), [("y", ["GL401"]), ("x", [])])
+def test_squares_that_cannot_vanish_together(other, rules):
+    assert codes(function(f"return torch.sqrt(x**2 + (1 - {other}) ** 2)")) == rules

@@ -128,7 +128,18 @@ class Expressions(Sequences, ABC):
         if all(isinstance(leaf, Items) and leaf.role is Role.SAVED for leaf in value):
             self.trace.unopened.append(node.span)
 
+    def _table_key(self, node: ir.Index) -> str | None:
+        """The field that an entry of the context's table stands for."""
+        match node:
+            case ir.Index(base=ir.Attribute() as table, index=ir.Constant(value=str(key))):
+                is_table = self.vocabulary.context.get(table.name) == "table"
+                if is_table and only(self.evaluate(table.base)) == CONTEXT:
+                    return f"{table.name}[{key}]"
+        return None
+
     def _index(self, node: ir.Index) -> Value:
+        if key := self._table_key(node):
+            return self.field(key)
         base = self.evaluate(node.base)
         self.hand_over({k: g for k, g in base.items() if isinstance(k, Opaque)}, "", node.span)
         if isinstance(part := node.index, ir.Slice):
@@ -303,6 +314,9 @@ class Expressions(Sequences, ABC):
                 self.set_field(
                     SAVED if self.vocabulary.context.get(name) == "saved" else name, value
                 )
+            case ir.Index() if key := self._table_key(target):
+                self.hand_over(value, "the context", target.span)
+                self.set_field(key, value)
             case _:
                 self._store(target, value)
 

@@ -128,6 +128,11 @@ def _is_accident(trace: Trace, write: Write, read: Read) -> bool:
     is_shared = write.result.place.frame is not read.place.frame
     if write.is_statement and is_shared and write.result.gradient is not Gradient.LIKELY:
         return False
+    # A result that is only handed on: a detached one is for a log, and a helper that fills in a
+    # part of its argument is known to.
+    is_filled_in = is_shared and write.form is Form.ITEM
+    if read.by is None and (is_filled_in or read.term.gradient is Gradient.NONE):
+        return False
     # If the old name is the only way to see the result, the write was meant for it.
     return trace.conditions.possible(trace.uses.get(write.result, NEVER), read.guard, write.guard)
 
@@ -188,7 +193,10 @@ def _broken_saves(trace: Trace) -> Iterator[BrokenSave]:
             continue
         reached = trace.conditions.both(save.guard, trace.live[save.by])
         harmful = [
-            each for each in writes if not each.home.is_untracked or each.home.overlaps(save.home)
+            each
+            for each in writes
+            if (not each.home.is_untracked or each.home.overlaps(save.home))
+            and not _may_be_replaced(each, save)
         ]
         for write in _first_writes(trace, harmful, reached):
             if write.form is not Form.AUGMENTED or _is_tensor(trace, write.target):
@@ -200,6 +208,15 @@ def _broken_saves(trace: Trace) -> Iterator[BrokenSave]:
                     is_local and write not in visible,
                     _is_bookkeeping(trace, write, save),
                 )
+
+
+def _may_be_replaced(write: Write, save: Save) -> bool:
+    """A later call writes to the entry of an unknown object again. By then it may be a new one."""
+    earlier, origin = save.home.writer, write.home.storage.origin
+    if earlier is None or origin.operation or not origin.operands:
+        return False
+    before, now = earlier.place, write.result.place
+    return before.node is now.node and before.frame is not now.frame
 
 
 def _is_bookkeeping(trace: Trace, write: Write, save: Save) -> bool:

@@ -95,9 +95,15 @@ class Usage:
         if function.owner or function.name.startswith("_"):
             return False
         callers = [each for each in self._callers_of(function) if not self._is_test(each.source)]
-        return not callers or (
-            not any(each.owner for each in callers) and self._is_exported(function)
-        )
+        if not callers and not self._serves_plain_script(function):
+            return True
+        return not any(each.owner for each in callers) and self._is_exported(function)
+
+    def _serves_plain_script(self, function: Definition) -> bool:
+        """Whether the top level of its file calls it, and the file differentiates nothing."""
+        text = function.source.data.decode(errors="replace")
+        is_called = re.search(rf"(?m)^([\w, ]+= *)?{function.name}\(", text)
+        return bool(is_called) and not self._vocabulary.suggests("differentiates", text)
 
     def _is_exported(self, function: Definition) -> bool:
         sources = self._project.mentioning(function.name, function.source.language)

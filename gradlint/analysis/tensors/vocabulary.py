@@ -69,7 +69,9 @@ class Vocabulary:
     def lookup(self, name: str) -> tuple[Operation, bool]:
         """The operation of a function or method, and whether this spelling works in place."""
         plain = name.removesuffix(self.spelling["in_place_suffix"])
-        in_place = plain != name and not name.startswith("_")
+        in_place = plain != name and (
+            plain in self.functions or plain in self.words["other_in_place"]
+        )
         return self.functions.get(plain) or Operation(plain), in_place
 
     def knows(self, name: str) -> bool:

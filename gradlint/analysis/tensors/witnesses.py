@@ -171,7 +171,7 @@ class Solver:
                     else self.solve(other, rounded((wanted - shift * number) * scale))
                 )
         found = self._all([left, right], 0.0) if wanted == 0 else []
-        if any(each.kind is Kind.MASK for each in found):
+        if any(each.kind is Kind.MASK for each in found) or _conflict(found):
             return None
         if found and all(each.kind for each in found):
             return replace(_together(found), is_summed=True)
@@ -355,3 +355,9 @@ def _together(witnesses: list[Witness]) -> Witness:
     weakest = min(witnesses, key=_strength)
     values = {key: value for each in witnesses for key, value in each.values.items()}
     return replace(weakest, values=values, is_blocked=all(each.is_blocked for each in witnesses))
+
+
+def _conflict(witnesses: list[Witness]) -> bool:
+    """Whether they need one term to have two values, as `t` and `1 - t` do to be zero."""
+    wanted = {pair for each in witnesses for pair in each.values.items()}
+    return len(wanted) > len(dict(wanted))

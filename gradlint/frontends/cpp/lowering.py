@@ -77,7 +77,10 @@ class Lowering:
         for first, last in self.tokens.split(start, end):
             if words[first] == ".":
                 first += 3 if words[first + 2] == "=" else 2
-            if first < end:
+            if words[last - 1] == "..." and first < last - 1:
+                pack = self.expression(first, last - 1)
+                items.append(ir.Unary(self.tokens.span(first, last), "splat", pack))
+            elif first < end:
                 items.append(self.expression(first, last))
         return tuple(items)
 

@@ -111,14 +111,15 @@ class Normalised:
         """`T{a}` becomes `T(a)`."""
         tokens = self._tokens
         closer = tokens.group_end(opener, tokens.words[opener])
-        if tokens.words[opener] == "(" and not self._is_macro_call(opener, closer):
-            return opener + 1
         if tokens.words[opener] == "{":
-            arguments = self._lowering.braced_list(opener)
-        else:
+            items = self._lowering.braced_list(opener).items
+        elif self._is_macro_call(opener, closer):
             items = self._lowering.macro_arguments(opener)
-            arguments = ir.Sequence(tokens.span(opener, closer + 1), items)
-        self._hole(opener, closer + 1, arguments)
+        elif tokens.words[closer - 1] == "...":
+            items = self._lowering.expressions(opener + 1, closer)
+        else:
+            return opener + 1
+        self._hole(opener, closer + 1, ir.Sequence(tokens.span(opener, closer + 1), items))
         self._write(opener, closer + 1, b"(")
         self._write(closer, closer + 1, b")")
         return closer + 1

@@ -39,6 +39,9 @@ def assign(machine: Machine, target: ir.Expr, value: Value, node: ir.Assign | No
         _unpack(machine, targets, value)
     elif isinstance(target, ir.Attribute) and _redirects(machine, target, node):
         assign(machine, target.base, memory.moved(machine, value, Form.ARRAY))
+    elif isinstance(target, ir.Attribute) and _rebinds(machine, target, node):
+        for each in (machine.evaluate(target.base), value):
+            memory.escape(machine, each, "a tensor that is given other memory", target.span)
     elif (cell := _variable(machine, target)) is not None:
         _assign_variable(machine, cell, target, value, node)
     elif not (isinstance(target, ir.Index) and _assign_item(machine, target, value, node)):
@@ -57,6 +60,16 @@ def _redirects(machine: Machine, target: ir.Attribute, node: ir.Assign | None) -
     """Setting the pointer inside an array makes the array a view of other memory."""
     is_plain = node is not None and not node.operator and ir.dotted_name(target.base) != "this"
     return is_plain and machine.vocabulary.is_word("pointer_attribute", target.name)
+
+
+def _rebinds(machine: Machine, target: ir.Attribute, node: ir.Assign | None) -> bool:
+    """Setting a tensor's storage writes to no memory."""
+    is_plain = machine.in_python and not (node and node.operator)
+    return (
+        is_plain
+        and machine.vocabulary.is_word("storage_attribute", target.name)
+        and bool(machine.evaluate(target.base).traits & HOLDS_BUFFER)
+    )
 
 
 def _several(target: ir.Expr) -> tuple[ir.Expr, ...] | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from enum import Enum, auto
 
 from gradlint.analysis.buffers.interpreter.machine import Machine
@@ -22,6 +23,8 @@ from gradlint.analysis.buffers.model.values import (
     parts,
 )
 from gradlint.source import Language
+
+_SUBSCRIPTED = re.compile(r"(\w+)\[")
 
 
 class Extent(Enum):
@@ -60,6 +63,8 @@ def _scatters(store: Store, offset: Value, machine: Machine) -> bool:
 
     As many indices as the buffer has rows are taken for a permutation.
     """
+    if any(machine.vocabulary.occurs("permutation", name) for name in _index_arrays(store)):
+        return False
     in_kernel = store.launch is not None and store.launch.is_kernel
     varies = VARYING
     if store.span.source.language is Language.PYTHON:
@@ -72,6 +77,12 @@ def _scatters(store: Store, offset: Value, machine: Machine) -> bool:
         and part.traits & varies
         for part in parts(offset, DATA)
     )
+
+
+def _index_arrays(store: Store) -> list[str]:
+    """What the store itself calls the arrays in its subscript."""
+    target = store.span.text.partition("=")[0]
+    return _SUBSCRIPTED.findall(target.partition("[")[2])
 
 
 def _skips_idle_threads(store: Store, offset: Value, machine: Machine) -> bool:
