@@ -73,7 +73,7 @@ class Lowering:
     def expressions(self, start: int, end: int) -> tuple[ir.Expr, ...]:
         """A list, which may end in a comma. Designators (`.x = `) are dropped."""
         words = self.tokens.words
-        items = []
+        items: list[ir.Expr] = []
         for first, last in self.tokens.split(start, end):
             if words[first] == ".":
                 first += 3 if words[first + 2] == "=" else 2
