@@ -32,6 +32,16 @@ test_aten = table(
         "GL103",
         *kernel("const long* chosen = rows + n; to[chosen[threadIdx.x]] = from[0];"),
     ),
+    element_is_copied_through_a_reference=(
+        SILENT,
+        """void pick(float y, float from, float& to) {
+          if (y >= 0) { to = from; } else { to = from * 2; }
+        }""",
+        EMPTY
+        + """auto to = result.accessor<float, 1>(); auto from = grad.accessor<float, 1>();
+        auto y = x.accessor<float, 1>();
+        for (int i = 0; i < n; ++i) pick(y[i], from[i], to[i]);""",
+    ),
     fill_value_is_no_size=(FINE, "result = torch::full({n, 3}, 0, x.options());" + ADD),
     stable_function_forms=("GL102", "result = torch::stable::new_empty(x, {n});" + ADD),
     native_function_writes=(UNKNOWN, EMPTY + "at::native::unfold_out_cuda(result, grad);"),
@@ -207,6 +217,17 @@ test_phi_one_output = table(
 
 test_packed_gradient = table(
     FUNCTION,
+    handle_of_a_collective=(
+        SILENT,
+        """
+        whole = torch.empty_like(x)
+        gather(whole, grad)
+        out, handle = whole * 2, None
+        if ctx.shards > 1:
+            handle = scatter_sum(out)
+        handle.wait()
+        """,
+    ),
     sized_by_a_run_of_dimensions=(
         SILENT,
         """

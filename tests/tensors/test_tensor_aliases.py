@@ -191,3 +191,31 @@ def test_entry_that_another_call_may_have_replaced(entry, rules):
     step = f"    def step(self, x):\n        return self.lin(F.relu_({entry}))\n"
     forward = "x = self.lin(x)\na = self.step(x)\nx.refresh(a)\nreturn a + self.step(x)"
     assert codes(module(forward) + step) == rules
+
+
+@pytest.mark.parametrize(
+    ("layers", "rules"), [("nn.Linear(3, 3)", []), ("nn.Identity()", ["GL301"])]
+)
+def test_chain_is_not_empty_where_the_constructor_raises(layers, rules):
+    init = "assert config is not None\nparts = []\n"
+    init += "for _ in range(config.depth):\n    parts.append(nn.Identity())\n"
+    init += f"parts.append({layers})\nself.head = nn.Sequential(*parts)"
+    forward = "x = self.lin(x)\nreturn self.head(x).tril_() + x"
+    assert codes(module(forward, init, "config")) == rules
+
+
+@pytest.mark.parametrize(("part", "rules"), [("c.flatten()[1:3]", []), ("c", ["GL301"])])
+def test_diagonal_is_a_part(part, rules):
+    forward = f"c = self.lin(x)\non = torch.diagonal(c).add_(-1).sum()\nreturn on + {part}.sum()"
+    assert codes(module(forward)) == rules
+
+
+def test_function_that_updates_its_argument_and_returns_it():
+    body = "part = x.float()\npart.div_(y)\nsend(part)\nreturn x"
+    assert codes(function(body)) == []
+
+
+@pytest.mark.parametrize(("more", "rules"), [("", ["GL303"]), (", pose, camera", [])])
+def test_coordinates_among_many_inputs(more, rules):
+    forward = "p = points @ points.T\np[:, 2] = torch.clamp(p[:, 2], 0.1)\nreturn x * p"
+    assert codes(module(forward).replace("self, x", f"self, x, points{more}")) == rules

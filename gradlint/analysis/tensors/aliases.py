@@ -14,6 +14,8 @@ from gradlint.analysis.tensors.vocabulary import RESULT, Kept
 
 # Of the writes that follow a read or a save, one of the first few is to blame.
 _MAX_SUSPECTS = 16
+# A module with fewer may well take only activations, as attention does.
+_MANY_INPUTS = 4
 
 
 @dataclass(eq=False)
@@ -94,7 +96,7 @@ def find_alias_faults(trace: Trace) -> list[AliasFault]:
 def _first_writes(trace: Trace, writes: list[Write], guard: Condition) -> Iterator[Write]:
     """The writes that come first on some path."""
     for write in writes:
-        if trace.conditions.possible(guard, write.guard):
+        if trace.conditions.possible(guard, write.guard, trace.constructed):
             yield write
             guard = trace.conditions.without(guard, write.guard)
 
@@ -128,13 +130,19 @@ def _is_accident(trace: Trace, write: Write, read: Read) -> bool:
     is_shared = write.result.place.frame is not read.place.frame
     if write.is_statement and is_shared and write.result.gradient is not Gradient.LIKELY:
         return False
-    # A result that is only handed on: a detached one is for a log, and a helper that fills in a
-    # part of its argument is known to.
-    is_filled_in = is_shared and write.form is Form.ITEM
-    if read.by is None and (is_filled_in or read.term.gradient is Gradient.NONE):
+    if read.by is None and _is_meant_to_be_handed_on(write, read):
         return False
     # If the old name is the only way to see the result, the write was meant for it.
     return trace.conditions.possible(trace.uses.get(write.result, NEVER), read.guard, write.guard)
+
+
+def _is_meant_to_be_handed_on(write: Write, read: Read) -> bool:
+    """A detached value is for a log. A helper that fills in a part of its argument is known to,
+    and so is a function that updates its argument and returns it."""
+    if write.result.place.frame is not read.place.frame and write.form is Form.ITEM:
+        return True
+    is_update = write.statement is not None and write.result.gradient is not Gradient.LIKELY
+    return is_update or read.term.gradient is Gradient.NONE
 
 
 def _is_deliberate(write: Write) -> bool:
@@ -228,6 +236,8 @@ def _is_bookkeeping(trace: Trace, write: Write, save: Save) -> bool:
     is_casual = write.form is Form.FLAG or (write.form is Form.AUGMENTED and not write.home.region)
     if save.by.gradient is Gradient.LIKELY or is_activation or is_casual:
         return False
+    if trace.is_forward and len(trace.parameters) >= _MANY_INPUTS:
+        return True  # what a network takes beside its first input is mostly targets and positions
     return not (trace.is_module and save.by.place.node in ir.walk(write.result.place.node))
 
 

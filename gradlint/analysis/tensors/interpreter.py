@@ -187,6 +187,10 @@ class Interpreter(Machine):
             exits.broken = self.conditions.either(exits.broken, self.path)
         elif isinstance(statement, ir.Continue):
             exits.continued = self.conditions.either(exits.continued, self.path)
+        elif self.is_building:
+            accepted = self.conditions.without(self.trace.constructed, self.path)
+            if accepted != NEVER and not self.conditions.is_intricate(accepted):
+                self.trace.constructed = accepted
         self.path = NEVER
 
     def hand_out(self, value: Value) -> None:

@@ -361,7 +361,8 @@ def _views(machine: Machine, application: Application, result: Term) -> tuple[Ho
         view.is_strided |= kind in ("permuted", "slice", "views")
         view.is_untracked |= kind == "raw"
         if kind == "slice":
-            view.region += region(*application.options.values())
+            # A diagonal is a part even without options.
+            view.region += region(*application.options.values() or [Constant("part")])
         homes.append(view)
     return _merged(machine, homes)
 

@@ -96,6 +96,7 @@ class Trace:
     is_module: bool = False  # whether the run started in a method of a module
     is_forward: bool = False  # and whether that is its forward
     conditions: Conditions = field(default_factory=Conditions)
+    constructed: Condition = ALWAYS  # the paths on which no constructor raised
     terms: list[Term] = field(default_factory=list)
     reads: list[Read] = field(default_factory=list)
     saves: list[Save] = field(default_factory=list)

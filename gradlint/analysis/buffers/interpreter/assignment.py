@@ -114,7 +114,7 @@ def _assign_variable(
 ) -> None:
     if node is not None and (node.operator or (cell.value and cell.value.traits & HOLDS_BUFFER)):
         current = machine.get(cell)
-        if _writes_through(machine, current, value, node):
+        if _writes_through(machine, current, value, node) or _is_element(machine, cell, current):
             _write(machine, current, target, value, node)
             return
         if node.operator:
@@ -143,6 +143,15 @@ def _writes_through(machine: Machine, current: Value, value: Value, node: ir.Ass
     if memory.has_form(current, Form.ARRAY):
         return not memory.has_form(value, Form.ARRAY) and not _is_array(value)
     return memory.has_form(current, Form.ELEMENT, Form.MAP)
+
+
+def _is_element(machine: Machine, cell: Cell, current: Value) -> bool:
+    """A reference to a number cannot be pointed elsewhere."""
+    declared = cell.type
+    if declared is None or not declared.reference or declared.pointers or declared.name == "auto":
+        return False
+    is_number = machine.vocabulary.is_word("number_type", declared.name)
+    return is_number and memory.has_form(current, Form.ARRAY)
 
 
 def _is_array(value: Value) -> bool:

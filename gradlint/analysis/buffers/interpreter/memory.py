@@ -177,7 +177,7 @@ def dereference(machine: Machine, value: Value, span: Span) -> Value:
         return value
     nulls = [(guard, option) for guard, option in options(value) if is_null(option)]
     for guard, null in nulls:
-        buffer = null.buffer if isinstance(null, Missing) else _buffer_beside(value)
+        buffer = null.buffer if isinstance(null, Missing) else _buffer_beside(machine, value)
         if buffer is not None and not buffer.request.name:
             machine.record(NullUse(*machine.stamp(span, guard), buffer, guard))
     if not nulls:
@@ -185,8 +185,10 @@ def dereference(machine: Machine, value: Value, span: Span) -> Value:
     return machine.terms.choice(pair for pair in options(value) if not is_null(pair[1]))
 
 
-def _buffer_beside(value: Value) -> Buffer | None:
-    for part in parts(value, HOLDS_BUFFER | READS_BUFFER):
+def _buffer_beside(machine: Machine, value: Value) -> Buffer | None:
+    """What an unknown call makes of a buffer may be anything, such as a handle to wait for."""
+    known = (each for _, each in options(value) if each not in machine.unfollowed)
+    for part in (part for each in known for part in parts(each, HOLDS_BUFFER | READS_BUFFER)):
         view = part.view if isinstance(part, Load) else part
         if isinstance(view, View) and view.buffer.is_written_here:
             return view.buffer
