@@ -224,7 +224,7 @@ test_packed_gradient = table(
         gather(whole, grad)
         out, handle = whole * 2, None
         if ctx.shards > 1:
-            handle = scatter_sum(out)
+            handle = scatter_sum(torch.empty_like(x), out)
         handle.wait()
         """,
     ),
