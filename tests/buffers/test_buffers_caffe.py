@@ -149,3 +149,12 @@ test_propagate_down = table(
         }""",
     ),
 )
+
+test_request_without_a_diff = table(
+    ANY,
+    data_is_cleared_instead=(
+        "GL101",
+        "if (propagate_down[1]) caffe_gpu_set(n, Dtype(0), bottom[1]->mutable_gpu_data());",
+    ),
+    refused=(UNCHECKED, "if (propagate_down[1]) NOT_IMPLEMENTED;"),
+)

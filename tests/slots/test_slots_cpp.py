@@ -59,6 +59,9 @@ SET_X = "if (ctx->x_on) { in_grads->at(0) = f(); }"
 SET_W = "if (ctx->w_on) { JUST(VectorAt(*in_grads, 1)) = f(); }"
 EACH = "for (int i = 0; i < ctx->n; ++i)"
 ALL = f"ctx->n = inputs.size(); {EACH} ctx->on.push_back(inputs[i]->requires_grad());"
+FORMS = """ctx->n = inputs.size(); ctx->x_on = inputs[0]->requires_grad();
+    if (inputs.size() == 2) { ctx->w_on = inputs[1]->requires_grad(); }
+    else { CHECK_EQ_OR_RETURN(inputs.size(), 3); ctx->w_on = inputs[2]->requires_grad(); }"""
 
 
 def captured(apply, capture=FLAGS):
@@ -128,6 +131,11 @@ FAULTS = {
         "GL501",
         "at least 2 inputs",
     ),
+    "laid out for the longer form": (
+        captured("in_grads->resize(3);" + SET_X + "if (ctx->w_on) in_grads->at(2) = f();", FORMS),
+        "GL501",
+        "that has 2 inputs",
+    ),
     "count known from a check": (
         captured(
             "CHECK_EQ_OR_RETURN(ctx->k, out_grads.size());"
@@ -163,6 +171,10 @@ CORRECT = {
     "defined by a callee": masked("if (output_mask[0]) f(g, a, b); else f(g, b);"),
     "flags": captured("in_grads->resize(2);" + SET_X + SET_W),
     "pointer to a slot": captured(SET_X + "if (ctx->w_on) *JUST(VectorAt(in_grads, 1)) = f();"),
+    "laid out for each form": captured(
+        "in_grads->resize(ctx->n);" + SET_X + "if (ctx->w_on) in_grads->at(ctx->n - 1) = f();",
+        FORMS,
+    ),
     "label": captured("in_grads->resize(2); in_grads->at(0) = f();", "f(inputs.at(1));"),
     "loop": captured(EACH + "if (ctx->on[i]) in_grads->at(i) = f();", ALL),
     "rejected": captured(SET_X, FLAGS + "CHECK_OR_RETURN(!ctx->w_on) << Error::RuntimeError();"),

@@ -61,6 +61,17 @@ class CapturePair:
             counts += [len(re.findall(single, text.partition(b"Build()")[0])) for text in chains]
         return min(max(min(counts, default=1), 1), _INPUT_LIMIT)
 
+    def named_counts(self) -> set[int]:
+        """The numbers of inputs that capture has a branch for."""
+        length = f"{self.capture.parameters[1].name}.size()"
+        return {
+            node.right.value
+            for node in ir.walk(self.capture)
+            if isinstance(node, ir.Binary) and node.operator == "=="
+            if isinstance(node.right, ir.Constant) and type(node.right.value) is int
+            if node.left.span.text == length
+        }
+
     def largest_count(self) -> int:
         numbers = [
             node.value

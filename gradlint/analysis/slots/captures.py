@@ -72,7 +72,7 @@ class _Lists:
     runs: list[CaptureRun]
 
     def arity_faults(self) -> Iterator[Diagnostic]:
-        if found := self._overrun() or self._too_short():
+        if found := self._overrun() or self._too_short() or self._for_another_count():
             yield found
 
     def _too_short(self) -> Diagnostic | None:
@@ -93,6 +93,26 @@ class _Lists:
             "keep a slot for every input, also for those that have no gradient",
             [Step(self.pair.capture.span, f"gets at least {counted(run.count, 'input')}")],
         )
+
+    def _for_another_count(self) -> Diagnostic | None:
+        """Capture provides for some number of inputs, and apply always lays out another."""
+        named = self.pair.named_counts()
+        for run in self.runs:
+            trace = run.trace
+            if run.count not in named or trace.losses or trace.unknown_size or not trace.resizes:
+                continue
+            if run.unknown() or not trace.stores or run.sized(run.count, run.count):
+                continue
+            if any(not run.stored(read.slot) for read in trace.reads):
+                inputs = counted(run.count, "input")
+                return fault(
+                    self.pair.project,
+                    f"{self.name} does not fit the form of the operator that has {inputs}",
+                    Step(trace.resizes[-1][0].span, "a requested gradient is not in its slot"),
+                    "size and number the list like the inputs, in each form of the operator",
+                    [Step(self.pair.capture.span, f"provides for {inputs}")],
+                )
+        return None
 
     def _overrun(self) -> Diagnostic | None:
         """An index past the size that apply itself has set, whatever the number of inputs."""

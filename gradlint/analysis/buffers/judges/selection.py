@@ -77,8 +77,19 @@ def _is_gradient(machine: Machine, buffer: Buffer, events: list[Access]) -> bool
         return bool(buffer.request.name) or any(isinstance(event, Store) for event in events)
     if buffer.role is not Role.OUTPUT or machine.vocabulary.contract.output_form != "owner":
         return True
-    return any(isinstance(e, Store) or (isinstance(e, Fetch) and e.allocates) for e in events) or (
-        bool(buffer.request.name) and any(isinstance(e, Escape) for e in events)
+    if any(isinstance(e, Store) or (isinstance(e, Fetch) and e.allocates) for e in events):
+        return True
+    escapes = any(isinstance(event, Escape) for event in events)
+    return bool(buffer.request.name) and (escapes or _only_serves_request(machine, buffer, events))
+
+
+def _only_serves_request(machine: Machine, buffer: Buffer, events: list[Access]) -> bool:
+    """The object is taken only if its gradient is wanted, and nothing gets any gradient."""
+    logic = machine.logic
+    return (
+        bool(events)
+        and not any(logic.without(event.guard, buffer.request.wanted) for event in events)
+        and not any(isinstance(event, Store | Escape) for event in machine.events)
     )
 
 
