@@ -25,6 +25,8 @@ CALLS = {
     "view_as reshape_as expand_as type_as": "f(a, torch.ones(3, 3))",
     "to type": "f(a, torch.float32)",
     "T mT data": "getattr(a, name)",
+    "cholesky": "torch.linalg.cholesky(a + 4 * torch.eye(3))",
+    "qr svd": "getattr(torch.linalg, name)(a)",
     "bmm": "f(a[None], b[None])",
     "dot": "f(a[0], b[0])",
     "cross": "f(a, b, dim=1)",

@@ -338,3 +338,23 @@ def test_saving_only_when_the_sole_input_needs_a_gradient_is_right():
     forward = "if x.requires_grad is True:\n    ctx.save_for_backward(x)\nreturn x * x"
     text = function("(x,) = ctx.saved_tensors\nreturn native(x, g)", forward, inputs="ctx, x")
     assert gradlint.check_source(text, "op.py", select=RULES) == []
+
+
+@pytest.mark.parametrize(("order", "rules"), [((1, 0), {"GL203"}), ((0, 1), set())])
+def test_requests_before_any_number_of_inputs(order, rules):
+    text = f"""
+import torch
+class Op(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, a, b, *rest):
+        return solve(a, b, rest)
+    @staticmethod
+    def backward(ctx, grad):
+        first = second = None
+        if ctx.needs_input_grad[{order[0]}]:
+            first = grad * 2
+        if ctx.needs_input_grad[{order[1]}]:
+            second = grad * 3
+        return tuple([first, second] + list(derive(grad)))
+"""
+    assert {finding.rule for finding in gradlint.check_source(text, "op.py")} == rules

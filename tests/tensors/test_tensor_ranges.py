@@ -120,3 +120,15 @@ def test_file_of_another_framework_is_left_alone():
 def test_comparison_by_an_object_of_unknown_type_has_no_gradient():
     forward = "inside = (x > 0).float() * self.limit.gt(x).float()\nreturn torch.log(inside)"
     assert codes(module(forward, "self.limit = limits.load()[0]")) == []
+
+
+@pytest.mark.parametrize(("test", "rules"), [("labels == 1", ["GL401"]), ("p > 0.5", [])])
+def test_probability_of_the_labelled_class(test, rules):
+    body = f"p = torch.sigmoid(x)\nreturn -torch.log(torch.where({test}, p, 1 - p))"
+    assert codes(function(body, "x, labels")) == rules
+
+
+@pytest.mark.parametrize(("start", "rules"), [("zeros", ["GL401"]), ("ones", [])])
+def test_root_of_squares_that_are_summed_by_group(start, rules):
+    body = f"return torch.{start}(8).index_add_(0, index, x * x).sqrt()"
+    assert codes(function(body, "x, index")) == rules

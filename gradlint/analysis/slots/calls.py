@@ -204,6 +204,8 @@ class Calls(Expressions):
                 return self.each(self.evaluate(argument), lambda sequence: Cursor(sequence, 0))
             case "tuple" | "list", (argument,):
                 value = self.evaluate(argument)
+                if all(isinstance(leaf, Opaque) and leaf.start for leaf in value):
+                    return value
                 return self.each(value, lambda each: replace(each, is_list=name == "list"))
             case "any" | "all", (argument,):
                 if isinstance(sequence := only(self.evaluate(argument)), Items):

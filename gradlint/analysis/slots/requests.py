@@ -71,7 +71,7 @@ def _out_of_range(run: Run) -> Iterator[Diagnostic]:
 
 
 def _slots(run: Run) -> range:
-    count = max((len(each.slots) for each in run.results), default=0)
+    count = max((len(each.slots) for each in run.layouts), default=0)
     return range(count if run.pair.is_open else min(count, len(run.pair.inputs)))
 
 
@@ -129,7 +129,7 @@ def _renumbered(read: Read, slot: int) -> Fix | None:
 
 
 def _returned(run: Run, slot: int) -> Step:
-    results = [each for each in run.results if slot < len(each.slots)]
+    results = [each for each in run.layouts if slot < len(each.slots)]
     result = next((each for each in results if set(each.slots[slot]) != {NONE}), results[0])
     origin = result.origins[slot]
     return Step(origin.span if origin else result.span, f"the gradient of input {slot}")

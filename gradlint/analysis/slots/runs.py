@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -63,6 +63,7 @@ class Run:
         machine.in_backward = True
         exits = machine.run(self.backward, self._backward_arguments())
         self.results = self._results(exits, self.backward)
+        self.layouts = [*self.results, *self._beginnings(exits)]
         # Whether `results` covers every way to return.
         self.is_complete = self.logic.implies(
             self.logic.without(self.logic.either(each.guard for each in exits), self.trace.aborted),
@@ -142,6 +143,16 @@ class Run:
                     )
         return results
 
+    def _beginnings(self, exits: list[Exit]) -> Iterator[Result]:
+        """The results of which only the first slots are known."""
+        for each in exits:
+            reached = self.logic.without(each.guard, self.trace.aborted)
+            for leaf, condition in each.value.items():
+                guard = self.logic.both(reached, condition)
+                if guard and each.statement and isinstance(leaf, Opaque) and (start := leaf.start):
+                    origins = start.origins or (None,) * len(start.items)
+                    yield Result(start.items, origins, each.statement, each.statement.span, guard)
+
     def _is_one_value(self, leaf: Leaf, written: ir.Expr | None, function: ir.Function) -> bool:
         """Python's annotations are no evidence: nothing keeps them true."""
         if self.is_cpp:
@@ -171,7 +182,7 @@ class Run:
         """When backward returns a gradient in a slot."""
         return self.logic.either(
             self.logic.without(each.guard, self.absent(each.slots[slot]))
-            for each in self.results
+            for each in self.layouts
             if slot < len(each.slots)
         )
 
@@ -197,7 +208,7 @@ class Run:
         logic = self.logic
         absent = logic.either(
             logic.both(each.guard, self.absent(each.slots[slot]))
-            for each in self.results
+            for each in self.layouts
             if slot < len(each.slots)
         )
         possible = logic.for_some_requests(self.given_when(slot))

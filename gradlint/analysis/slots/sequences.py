@@ -43,6 +43,8 @@ class Sequences(State):
 
     def concatenate(self, left: Value, right: Value) -> Value:
         def extend(first: Items) -> Value:
+            if first.items and all(isinstance(leaf, Opaque) for leaf in right):
+                return certain(Opaque((certain(first), right), start=first))
             return self.each(right, lambda second: _joined(first, second))
 
         return self.each(left, extend)

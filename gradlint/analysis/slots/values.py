@@ -57,6 +57,7 @@ class Opaque:
     operands: tuple[Value, ...] = ()
     is_tensor: bool = False
     is_blank: bool = False  # freshly allocated, and so far without a gradient in it
+    start: Items | None = None  # the first items, if it is a sequence that goes on
 
 
 @dataclass(frozen=True, slots=True, eq=False)

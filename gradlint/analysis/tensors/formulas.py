@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from gradlint.analysis.tensors.values import Constant, Term, Value, inputs_of, key_of
+from gradlint.analysis.tensors.values import (
+    Constant,
+    Gradient,
+    Term,
+    Value,
+    inputs_of,
+    key_of,
+    terms_in,
+)
 
 
 def plain(value: Value) -> Value:
@@ -111,3 +119,18 @@ def is_part_of_product(value: Value) -> bool:
 def difference_key(left: Value, right: Value) -> Hashable:
     """Stands among a point's known values for the fact that two values are equal."""
     return frozenset((key_of(left), key_of(right)))
+
+
+def depends_on_gradient(value: Value) -> bool:
+    """Whether a test looks at something that is trained, and so may be a guard."""
+    pending = list(terms_in(value))
+    seen = set(pending)
+    while pending:
+        term = pending.pop()
+        if term.gradient is not Gradient.NONE:
+            return True
+        if term.operation is None or term.operation.reads:
+            fresh = set(inputs_of(term)) - seen
+            pending += fresh
+            seen |= fresh
+    return False

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from gradlint.analysis.tensors import formulas
 from gradlint.analysis.tensors.bounds import TESTS, Bounds, operand, rounded
-from gradlint.analysis.tensors.formulas import plain
+from gradlint.analysis.tensors.formulas import has_meaning, plain
 from gradlint.analysis.tensors.trace import Trace
 from gradlint.analysis.tensors.values import (
     NONE,
@@ -126,6 +126,22 @@ class Solver:
 
     def _selected(self, term: Term, wanted: float) -> Witness:
         return Witness({}, is_blocked=True)
+
+    def _chosen(self, term: Term, wanted: float) -> Witness | None:
+        """A choice by labels between values that both saturate, as `p` and `1 - p` do."""
+        if not formulas.depends_on_gradient(operand(term, "condition")):
+            found = self._all([operand(term, "input"), operand(term, "other")], wanted)
+            if found and all(each.kind is Kind.SATURATION for each in found):
+                return replace(max(found, key=_strength), values={})
+        return self._selected(term, wanted)
+
+    def _accumulated(self, term: Term, wanted: float) -> Witness | None:
+        """Sums by group, which start from zeros."""
+        start, added = term.operands[0], term.operands[-1]
+        inner = self.solve(added, 0.0) if wanted == 0 and has_meaning(start, "zeros") else None
+        if inner and inner.kind in _SURVIVES_SUM:
+            return replace(inner, is_summed=True)
+        return self._selected(term, wanted)
 
     def _same(self, term: Term, wanted: float) -> Witness | None:
         return self.solve(term.operands[0], wanted)
@@ -329,9 +345,9 @@ class Solver:
         **dict.fromkeys(("clamp", "maximum", "minimum"), _clamped),
         **dict.fromkeys(("sigmoid", "softmax", "tanh"), _saturated),
         **dict.fromkeys(("softplus", "ones", "full", "empty"), _never),
-        **dict.fromkeys(
-            ("where", "masked_fill", "select", "scatter", "sign", "replace"), _selected
-        ),
+        "where": _chosen,
+        "scatter_add": _accumulated,
+        **dict.fromkeys(("masked_fill", "select", "scatter", "sign", "replace"), _selected),
     }
 
 
