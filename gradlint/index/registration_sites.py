@@ -40,6 +40,7 @@ class RegistrationSites:
     def __init__(self, files: Files) -> None:
         self._files = files
         self._expansion = cache(self._find_expansion)
+        self.of_operator = cache(self._find_sites)
 
     @cached_property
     def by_function(self) -> dict[str, list[Site]]:
@@ -49,8 +50,8 @@ class RegistrationSites:
     def by_gradient(self) -> dict[str, list[Site]]:
         return _grouped((name, site) for site in self._sites for name in site.gradients)
 
-    def of_operator(self, operator: str) -> list[Site]:
-        pasted = [s for s in self._pasting if any(part in operator for part in s.operators)]
+    def _find_sites(self, operator: str) -> list[Site]:
+        pasted = [site for part, site in self._pasting if part in operator]
         return list(dict.fromkeys(self._by_operator.get(operator, []) + pasted))
 
     @cached_property
@@ -79,8 +80,8 @@ class RegistrationSites:
         return _grouped((name, site) for site in self._sites for name in site.operators)
 
     @cached_property
-    def _pasting(self) -> list[Site]:
-        return [site for site in self._sites if site.pastes]
+    def _pasting(self) -> list[tuple[str, Site]]:
+        return [(part, site) for site in self._sites if site.pastes for part in site.operators]
 
     @cached_property
     def _sites(self) -> list[Site]:
@@ -105,14 +106,13 @@ class RegistrationSites:
         return found
 
     def _using(self, macros: frozenset[str]) -> list[Source]:
-        # Such macros share long prefixes, and a search for a prefix serves them all.
-        prefixes = {name[:12].encode() for name in macros}
+        prefixes = _prefixes(macros)
         found = {s for prefix in prefixes for s in self._files.containing(prefix, Language.CPP)}
         return [source for source in self._files.sources(Language.CPP) if source in found]
 
     def _sites_in(self, source: Source) -> Iterator[Site]:
         code = _MACRO_DEFINITION.sub(lambda match: b" " * len(match[0]), source.data)
-        uses = list(_call_of(self.heads).finditer(code))
+        uses = list(_calls_in(code, self.heads))
         ends = [use.start() for use in uses[1:]] + [len(code)]
         for use, end in zip(uses, ends, strict=False):
             match = _ARGUMENTS.match(code, use.end(1), end)
@@ -154,6 +154,22 @@ def _any_of(words: frozenset[str]) -> bytes:
 @cache
 def _call_of(names: frozenset[str]) -> re.Pattern[bytes]:
     return re.compile(rb"(%b)\s*\(" % _any_of(names))
+
+
+@cache
+def _prefixes(macros: frozenset[str]) -> frozenset[bytes]:
+    """Such macros share long prefixes, and a search for a prefix serves them all."""
+    return frozenset(name[:12].encode() for name in macros)
+
+
+def _calls_in(code: bytes, macros: frozenset[str]) -> Iterator[re.Match[bytes]]:
+    """Like a search with `_call_of`, which would try each name at many more places."""
+    starts = {m.start() for p in _prefixes(macros) for m in re.finditer(re.escape(p), code)}
+    end = 0
+    for start in sorted(starts):
+        if start >= end and (use := _call_of(macros).match(code, start)):
+            end = use.end()
+            yield use
 
 
 @cache

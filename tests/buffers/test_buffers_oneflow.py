@@ -99,3 +99,9 @@ test_blob_kernels = table(
         "Memset<DeviceType::kCPU>(ctx.device_ctx, in_diff->mut_dptr(), 0, bytes);",
     ),
 )
+
+test_earlier_name_of_the_context = table(
+    Frame("op_kernel.cu", KERNEL.text.replace("KernelComputeContext", "KernelContext")),
+    never_zeroed=("GL102", ADD),
+    memset=(FINE, ZERO + ADD),
+)

@@ -11,6 +11,7 @@ from gradlint.outline import Definition
 from gradlint.source import Source, Span
 
 _CALL_AFTER_NAME = re.compile(rb"\s*(?:<[^;(){}]*>\s*)?\(")
+_PLAIN_WORDS = re.compile(r"[\w:|]*")
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,7 @@ def find_entries(project: Project, source: Source, functions: list[Definition]) 
     patterns = [
         (framework, pattern)
         for framework, pattern in entry_patterns()
-        if pattern.language == source.language.value
-        and re.search(pattern.file.encode(), source.data)
+        if pattern.language == source.language.value and _occurs(pattern.file, source.data)
     ]
     entries = []
     for definition in functions:
@@ -34,6 +34,13 @@ def find_entries(project: Project, source: Source, functions: list[Definition]) 
                 entries.append(Entry(definition, framework, pattern))
                 break
     return entries
+
+
+def _occurs(pattern: str, data: bytes) -> bool:
+    """Plain words are found much faster one by one."""
+    if _PLAIN_WORDS.fullmatch(pattern):
+        return any(word in data for word in pattern.encode().split(b"|"))
+    return re.search(pattern.encode(), data) is not None
 
 
 def _matches(project: Project, definition: Definition, pattern: EntryPattern) -> bool:

@@ -103,6 +103,8 @@ def _construct(machine: Machine, callee: Named, arguments: Arguments) -> Value |
 def _call_global_object(machine: Machine, name: str, arguments: Arguments) -> Value | None:
     """A functor that is declared outside any function: `static Add add;`."""
     for frame in reversed(machine.frame.chain()):
+        if f" {name};".encode() not in frame.definition.source.data:
+            continue
         pattern = rb"^(?:static )?(?:const )?(\w+) %b;" % re.escape(name.encode())
         if declared := re.search(pattern, frame.definition.source.data, re.MULTILINE):
             functor = Symbol(0, name)
