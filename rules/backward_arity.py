@@ -24,7 +24,8 @@ In a `torch.autograd.Function` (Python or C++) or a backward given to `register_
   being unpacked, or taken out under each other's names.
 
 In OneFlow's `Apply`: an `in_grads` that is resized to fewer slots than the operator has inputs,
-or indexed past its size; and a saved tensor that is read for a request which does not save it.
+indexed past its size, or laid out for only one of the forms that `Capture` provides for; and a
+saved tensor that is read for a request which does not save it.
 
 A backward that only ever returns `None` is taken for a placeholder, and is not reported. `--fix`
 appends the missing `None`s, unless the gradients' names show that the gap is in the middle.

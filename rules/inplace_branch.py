@@ -24,8 +24,9 @@ Views, `Identity`, `contiguous` and `to` are not copies, and are followed.
 
 A deliberate write is not reported: one whose result is only seen through the old name, or a
 statement that writes through a view, such as `y.view(-1).zero_()`. Nor is `out += identity`,
-where `out` has no other reader. A helper with none of the signs of differentiation that GL401
-lists has low confidence.
+where `out` has no other reader. An old value that is only returned does not count if it is
+detached, or if a helper filled in a part of it. A helper with none of the signs of
+differentiation that GL401 lists has low confidence.
 
 In MXNet it reports a gradient that is registered to share an input's memory, and that is written
 before the last read of that input.

@@ -30,7 +30,8 @@ Only the paths taken in training are followed, so a write behind `not self.train
 `requires_grad`, or an `inplace` option that is off by default is not reported. Outside modules, a
 function that updates its arguments slice by slice is seldom differentiated, and has low confidence.
 So has a helper with none of the signs of differentiation that GL401 lists, and, outside losses, a
-value that comes only from the entries of a dict argument.
+value that comes only from the entries of a dict argument. So have slice updates of the later inputs
+of a `forward` with four or more, which are mostly targets and positions.
 
 ## Why it matters
 

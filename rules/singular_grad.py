@@ -19,9 +19,11 @@ A root, power, logarithm, angle or division has an argument that reaches its sin
 `sqrt`, a power below 1 (`1 / p` counts), `log`, `acos`, `asin`, or a division by a norm, on a
 value that needs a gradient, when there is evidence that the singular point occurs:
 
-- a sum of squares, a variance, a norm or an absolute value, which is 0 for a zero input;
+- a sum of squares, also by group, a variance, a norm or an absolute value, which is 0 for a zero
+  input;
 - a clamp at that very point, such as `clamp(min=0)` or `clamp(-1, 1)`;
-- a sigmoid or softmax, which rounds to 0 or 1; a cosine of two vectors; a factor that is a mask;
+- a sigmoid or softmax, which rounds to 0 or 1, also if a label picks `p` or `1 - p`;
+- a cosine of two vectors, or a factor that is a mask;
 - an epsilon that is added after the root, a logarithm of a probability, or `acos` of a dot product.
 
 An epsilon before the operation is a guard, unless float32 rounds it away. So is `relu`, whose
