@@ -228,6 +228,14 @@ test_packed_gradient = table(
         handle.wait()
         """,
     ),
+    garbage_is_copied_and_then_replaced=(
+        FINE,
+        "raw = torch.empty_like(x); out = x.new_empty(x.shape); out.copy_(raw); out.copy_(grad)",
+    ),
+    garbage_is_copied_and_then_added_to=(
+        "GL101",
+        "raw = torch.empty_like(x); out = x.new_empty(x.shape); out.copy_(raw); out.add_(grad)",
+    ),
     sized_by_a_run_of_dimensions=(
         SILENT,
         """

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from gradlint.analysis.buffers.interpreter.machine import Machine
-from gradlint.analysis.buffers.model.events import Store
+from gradlint.analysis.buffers.model.events import Access, Mode, Store
 from gradlint.analysis.buffers.model.values import (
     HOLDS_BUFFER,
     READS_BUFFER,
@@ -32,14 +32,29 @@ class Use:
 def find_uses(machine: Machine, result: Value) -> dict[Buffer, Use]:
     flow = _Flow(machine)
     flow.follow(result, TRUE, None)
+    logic = machine.logic
+    # The paths on which a buffer is replaced as a whole before anything looks at it again.
+    replaced: dict[Buffer, Formula] = {}
     for event in reversed(machine.events):
-        if isinstance(event, Store) and event.value is not None:
-            use = flow.uses.get(event.buffer)
-            if event.buffer.role is Role.OUTPUT or (use and event.time < use.time):
-                paths = machine.logic.for_some(machine.terms.variables.varying, event.guard)
-                paths = machine.logic.both(paths, use.paths if use else TRUE)
-                flow.follow(event.value, paths, event.buffer)
+        if not isinstance(event, Access):
+            continue
+        dead = replaced.pop(event.buffer, FALSE)
+        if not isinstance(event, Store):
+            continue
+        use = flow.uses.get(event.buffer)
+        is_used = event.buffer.role is Role.OUTPUT or (use and event.time < use.time)
+        if is_used and event.value is not None:
+            paths = logic.for_some(machine.terms.variables.varying, event.guard)
+            paths = logic.both(logic.without(paths, dead), use.paths if use else TRUE)
+            flow.follow(event.value, paths, event.buffer)
+        if _replaces(event):
+            replaced[event.buffer] = logic.either(dead, event.guard)
     return {buffer: use for buffer, use in flow.uses.items() if buffer.role is Role.ALLOCATED}
+
+
+def _replaces(store: Store) -> bool:
+    is_whole = store.offset is None and store.launch is None and not store.scatters
+    return is_whole and store.mode is Mode.OVERWRITE
 
 
 class _Flow:
