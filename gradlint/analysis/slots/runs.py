@@ -44,6 +44,11 @@ class Result:
     span: Span
     guard: Guard
 
+    @classmethod
+    def of(cls, values: Items, statement: ir.Return | None, span: Span, guard: Guard) -> Result:
+        origins = values.origins or (None,) * len(values.items)
+        return cls(values.items, origins, statement, span, guard)
+
 
 class Run:
     def __init__(
@@ -125,33 +130,30 @@ class Run:
             arguments |= dict.fromkeys(names[1:2], whole)
         return arguments
 
-    def _results(self, exits: list[Exit], function: ir.Function) -> list[Result]:
-        results = []
+    def _returned(self, exits: list[Exit]) -> Iterator[tuple[ir.Return | None, Leaf, Guard]]:
+        """Each value that is returned on some path that does not abort."""
         for each in exits:
-            span = each.statement.span if each.statement else function.span
-            written = each.statement.value if each.statement else None
             reached = self.logic.without(each.guard, self.trace.aborted)
             for leaf, condition in each.value.items():
-                if not (guard := self.logic.both(reached, condition)):
-                    continue
-                if isinstance(leaf, Items) and leaf.exact and (self.is_cpp or not leaf.is_list):
-                    origins = leaf.origins or (None,) * len(leaf.items)
-                    results.append(Result(leaf.items, origins, each.statement, span, guard))
-                elif self._is_one_value(leaf, written, function):
-                    results.append(
-                        Result((certain(leaf),), (written,), each.statement, span, guard)
-                    )
+                if guard := self.logic.both(reached, condition):
+                    yield each.statement, leaf, guard
+
+    def _results(self, exits: list[Exit], function: ir.Function) -> list[Result]:
+        results = []
+        for statement, leaf, guard in self._returned(exits):
+            span = statement.span if statement else function.span
+            written = statement.value if statement else None
+            if isinstance(leaf, Items) and leaf.exact and (self.is_cpp or not leaf.is_list):
+                results.append(Result.of(leaf, statement, span, guard))
+            elif self._is_one_value(leaf, written, function):
+                results.append(Result((certain(leaf),), (written,), statement, span, guard))
         return results
 
     def _beginnings(self, exits: list[Exit]) -> Iterator[Result]:
         """The results of which only the first slots are known."""
-        for each in exits:
-            reached = self.logic.without(each.guard, self.trace.aborted)
-            for leaf, condition in each.value.items():
-                guard = self.logic.both(reached, condition)
-                if guard and each.statement and isinstance(leaf, Opaque) and (start := leaf.start):
-                    origins = start.origins or (None,) * len(start.items)
-                    yield Result(start.items, origins, each.statement, each.statement.span, guard)
+        for statement, leaf, guard in self._returned(exits):
+            if statement and isinstance(leaf, Opaque) and leaf.start:
+                yield Result.of(leaf.start, statement, statement.span, guard)
 
     def _is_one_value(self, leaf: Leaf, written: ir.Expr | None, function: ir.Function) -> bool:
         """Python's annotations are no evidence: nothing keeps them true."""

@@ -121,14 +121,15 @@ def _call_data_method(run: Interpreter, receiver: Value, name: str, arguments: A
         run.trace.declared += [(guard, home.storage.origin) for _, home, guard in declared]
         return NONE
     is_tensor = any(term.is_tensor or term.operation for term in terms)
-    is_operation = vocabulary.knows(name) or vocabulary.lookup(name)[1]
+    operation, in_place = vocabulary.lookup(name)
+    is_operation = vocabulary.knows(name) or in_place
     # Of an object of unknown type, `norm(x)` may be a layer, but `to(x)` is a conversion.
-    is_conversion = vocabulary.lookup(name)[0].returns in ("same", "view")
+    is_conversion = operation.returns in ("same", "view")
     if is_tensor or is_conversion or (is_operation and gradient_of(receiver) is not Gradient.NONE):
         return operations.call_function(run, name, arguments.after(receiver), is_method=True)
     if name in vocabulary.words["metadata"]:
         return run.scalar(name, receiver, *arguments.values)
-    with run.recording(vocabulary.lookup(name)[0].differentiable):
+    with run.recording(operation.differentiable):
         return unknown_call(run, External(name), arguments.after(receiver))
 
 

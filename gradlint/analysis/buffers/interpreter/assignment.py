@@ -114,7 +114,9 @@ def _assign_variable(
 ) -> None:
     if node is not None and (node.operator or (cell.value and cell.value.traits & HOLDS_BUFFER)):
         current = machine.get(cell)
-        if _writes_through(machine, current, value, node) or _is_element(machine, cell, current):
+        # A reference to a number cannot be pointed elsewhere.
+        is_bound = cell.type and cell.type.reference and _is_element(machine, current, cell.type)
+        if is_bound or _writes_through(machine, current, value, node):
             _write(machine, current, target, value, node)
             return
         if node.operator:
@@ -145,13 +147,10 @@ def _writes_through(machine: Machine, current: Value, value: Value, node: ir.Ass
     return memory.has_form(current, Form.ELEMENT, Form.MAP)
 
 
-def _is_element(machine: Machine, cell: Cell, current: Value) -> bool:
-    """A reference to a number cannot be pointed elsewhere."""
-    declared = cell.type
-    if declared is None or not declared.reference or declared.pointers or declared.name == "auto":
-        return False
-    is_number = machine.vocabulary.is_word("number_type", declared.name)
-    return is_number and memory.has_form(current, Form.ARRAY)
+def _is_element(machine: Machine, value: Value, declared: ir.Type) -> bool:
+    """Whether its type shows that a part of an array is a single number."""
+    is_number = not declared.pointers and machine.vocabulary.is_word("number_type", declared.name)
+    return is_number and memory.has_form(value, Form.ARRAY)
 
 
 def _is_array(value: Value) -> bool:
@@ -218,8 +217,7 @@ def converted(machine: Machine, value: Value, declared: ir.Type | None, node: ir
         return value
     if declared is not None and not declared.pointers and declared.name == "bool":
         return machine.terms.boolean(machine.terms.truth(value))
-    is_number = declared is not None and machine.vocabulary.is_word("number_type", declared.name)
-    if is_number and declared and not declared.pointers and memory.has_form(value, Form.ARRAY):
+    if declared is not None and _is_element(machine, value, declared):
         return memory.load(machine, value, node.span)
     return memory.scalar(machine, value, node.span)
 
